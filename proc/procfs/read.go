@@ -1,0 +1,104 @@
+// Package procfs reads Linux's /proc with as few system calls as it can. On other systems every read fails.
+package procfs
+
+import (
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// root saves the kernel a step of each path walk, which a scan makes thousands of times.
+var root = sync.OnceValues(func() (int, error) {
+	return unix.Open("/proc", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+})
+
+// Path names a file of a process.
+func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// Open opens a file or folder of a process for reading, and returns its descriptor.
+func Open(pid int, name string) (int, error) {
+	dir, err := root()
+	if err != nil {
+		return -1, err
+	}
+	return unix.Openat(dir, strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+}
+
+// Read returns a file that the kernel makes in one piece (stat, status, cmdline, environ), in buf if it fits.
+// A short read ends such a file, which saves a system call.
+func Read(pid int, name string, buf []byte) ([]byte, error) { return read(pid, name, buf, true) }
+
+// ReadList returns a file that the kernel makes record by record (children, maps, net/tcp).
+func ReadList(pid int, name string, buf []byte) ([]byte, error) { return read(pid, name, buf, false) }
+
+func read(pid int, name string, buf []byte, onePiece bool) ([]byte, error) {
+	fd, err := Open(pid, name)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	buf = buf[:0]
+	for {
+		if len(buf) == cap(buf) {
+			buf = append(make([]byte, 0, max(4096, 4*cap(buf))), buf...)
+		}
+		n, err := unix.Read(fd, buf[len(buf):cap(buf)])
+		if err != nil {
+			return nil, err
+		}
+		buf = buf[:len(buf)+n]
+		if n == 0 || onePiece && len(buf) < cap(buf) {
+			return buf, nil
+		}
+	}
+}
+
+// Link returns where a link of a process (exe, cwd, fd/3) points.
+func Link(pid int, name string) (string, error) {
+	dir, err := root()
+	if err != nil {
+		return "", err
+	}
+	var buf [unix.PathMax]byte
+	n, err := unix.Readlinkat(dir, strconv.Itoa(pid)+"/"+name, buf[:])
+	if err != nil {
+		return "", err
+	}
+	return string(buf[:n]), nil
+}
+
+// Numbers lists the entries of an open folder whose names are numbers: processes, threads or descriptors.
+func Numbers(dir int) ([]int, error) {
+	var (
+		buf     [8192]byte
+		names   []string
+		numbers []int
+	)
+	for {
+		n, err := unix.ReadDirent(dir, buf[:])
+		if n <= 0 {
+			return numbers, err
+		}
+		_, _, names = unix.ParseDirent(buf[:n], -1, names[:0])
+		for _, name := range names {
+			if name[0] >= '0' && name[0] <= '9' {
+				numbers = append(numbers, int(decimal([]byte(name))))
+			}
+		}
+	}
+}
+
+// decimal reads the number that text starts with.
+func decimal(text []byte) (n int64) {
+	if len(text) > 1 && text[0] == '-' && text[1] != '-' {
+		return -decimal(text[1:])
+	}
+	for _, c := range text {
+		if c < '0' || c > '9' {
+			break
+		}
+		n = n*10 + int64(c-'0')
+	}
+	return n
+}

@@ -1,0 +1,227 @@
+// Package proctest runs tests on real processes, in a process table that holds nothing else.
+package proctest
+
+import (
+	"bytes"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const stageVariable = "SOFTSTOP_TEST_ISOLATION"
+
+// Patience is how long a test waits for a condition before it fails.
+const Patience = 30 * time.Second
+
+// Main is the TestMain of a package that starts processes. Where it cannot be isolated, none of its tests run.
+func Main(m *testing.M) {
+	if err := Isolate(); err != nil {
+		fmt.Println("these tests signal processes and run only in isolation:", err)
+		if underCI() {
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}
+	os.Setenv("XDG_STATE_HOME", "/tmp/state")
+	// Nothing can be downloaded in here, and a build should say so at once.
+	os.Setenv("GOPROXY", "off")
+	os.Exit(m.Run())
+}
+
+func underCI() bool { return os.Getenv("CI") == "true" }
+
+// Missing skips a test that needs what this machine lacks. Under CI it fails the test.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if underCI() {
+		t.Fatalf("needs %s", what)
+	}
+	t.Skipf("needs %s", what)
+}
+
+// Need returns the path of a program, given by name or by path, or calls Missing.
+func Need(t testing.TB, program string) string {
+	t.Helper()
+	for _, name := range []string{program, "/usr/sbin/" + program} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	Missing(t, program)
+	return ""
+}
+
+// Nobody returns the credentials of an unprivileged user to start processes as, which takes a real root.
+func Nobody(t testing.TB) *syscall.Credential {
+	t.Helper()
+	const nobody = 65534
+	if err := os.Chown(t.TempDir(), nobody, nobody); err != nil {
+		Missing(t, "root, to act as a second user")
+	}
+	return &syscall.Credential{Uid: nobody, Gid: nobody}
+}
+
+// JDK returns the bin folder of a major version of Java, looking in $SOFTSTOP_TEST_JDKS (a list of JDK homes),
+// where .ci/run installs them, and where Debian does.
+func JDK(t testing.TB, major int) string {
+	t.Helper()
+	homes := filepath.SplitList(os.Getenv("SOFTSTOP_TEST_JDKS"))
+	for _, pattern := range []string{"/opt/softstop-ci/jdk*", "/opt/softstop-ci/jdk*/lib/jvm", "/usr/lib/jvm/*"} {
+		found, _ := filepath.Glob(pattern)
+		homes = append(homes, found...)
+	}
+	version := fmt.Sprintf(`JAVA_VERSION="%d`, major)
+	if major == 8 {
+		version = `JAVA_VERSION="1.8`
+	}
+	for _, home := range homes {
+		release, _ := os.ReadFile(filepath.Join(home, "release"))
+		if _, err := os.Stat(filepath.Join(home, "bin", "javac")); err == nil && bytes.Contains(release, []byte(version)) {
+			return filepath.Join(home, "bin")
+		}
+	}
+	Missing(t, fmt.Sprintf("JDK %d", major))
+	return ""
+}
+
+// Dir returns a folder with a short path that every user may enter and write, removed when the test ends.
+func Dir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("/tmp", "t")
+	if err == nil {
+		err = os.Chmod(dir, 0o777|os.ModeSticky)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
+// Eventually waits until a condition holds.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for limit := time.Now().Add(Patience); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(limit) {
+			t.Fatalf("timed out waiting until %s", what)
+		}
+	}
+}
+
+var lastPort = struct {
+	sync.Mutex
+	n int
+}{n: 20000}
+
+// Port returns a free TCP port that no other test of this run gets. It is below the range that clients draw from.
+func Port(t testing.TB) int {
+	t.Helper()
+	lastPort.Lock()
+	defer lastPort.Unlock()
+	lastPort.n++
+	return lastPort.n
+}
+
+// Listens reports whether something accepts connections on a loopback port.
+func Listens(port int) bool {
+	conn, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}
+
+// Process is a child of the test.
+type Process struct {
+	PID  int
+	cmd  *exec.Cmd
+	log  string
+	done chan struct{}
+}
+
+// Start starts cmd in a session of its own and reaps it when it exits. Output that cmd does not direct is kept,
+// and shown if the test fails. Its process group is killed when the test ends.
+func Start(t testing.TB, cmd *exec.Cmd) *Process {
+	t.Helper()
+	log, err := os.Create(filepath.Join(t.TempDir(), "output"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	if cmd.Stdout == nil {
+		cmd.Stdout = log
+	}
+	if cmd.Stderr == nil {
+		cmd.Stderr = log
+	}
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Setsid = true
+	cmd.WaitDelay = time.Second
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	p := &Process{PID: cmd.Process.Pid, cmd: cmd, log: log.Name(), done: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait()
+		close(p.done)
+	}()
+	t.Cleanup(func() {
+		_ = syscall.Kill(-p.PID, syscall.SIGKILL)
+		<-p.done
+		if out := p.Output(); t.Failed() && out != "" {
+			t.Logf("output of %s:\n%s", cmd, out[max(0, len(out)-8000):])
+		}
+	})
+	return p
+}
+
+// Output is what the process has written so far.
+func (p *Process) Output() string {
+	out, _ := os.ReadFile(p.log)
+	return string(out)
+}
+
+// Await waits until the output holds text.
+func (p *Process) Await(t testing.TB, text string) {
+	t.Helper()
+	Eventually(t, fmt.Sprintf("%s prints %q", p.cmd, text), func() bool { return strings.Contains(p.Output(), text) })
+}
+
+// Signal sends sig to the process.
+func (p *Process) Signal(t testing.TB, sig syscall.Signal) {
+	t.Helper()
+	if err := p.cmd.Process.Signal(sig); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Running reports whether the process has yet to exit.
+func (p *Process) Running() bool {
+	select {
+	case <-p.done:
+		return false
+	default:
+		return true
+	}
+}
+
+// Wait waits for the exit and returns its status.
+func (p *Process) Wait(t testing.TB) syscall.WaitStatus {
+	t.Helper()
+	select {
+	case <-p.done:
+	case <-time.After(2 * Patience):
+		t.Fatalf("%s did not exit", p.cmd)
+	}
+	status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
+	return status
+}
