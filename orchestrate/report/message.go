@@ -111,6 +111,8 @@ type Message struct {
 	Version int      `json:"version,omitempty"`
 	Name    string   `json:"name,omitempty"`
 	Can     []string `json:"can,omitempty"`
+	// Agent is set in the hello of a JVM in which softstop's agent runs.
+	Agent bool `json:"agent,omitempty"`
 	// Handles lists the signals for which a JVM's app has a handler that is safe to trigger, such as "USR2".
 	Handles   []string `json:"handles,omitempty"`
 	Phase     Phase    `json:"phase,omitempty"`
