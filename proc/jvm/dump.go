@@ -1,0 +1,110 @@
+package jvm
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// dump is a thread dump.
+type dump struct {
+	// threads are in the order of their start.
+	threads   []thread
+	deadlocks [][]thread
+}
+
+type thread struct {
+	name string
+	// id counts up as Thread objects are made, which can be long before they are started.
+	id int
+	// frames are innermost first, as "com.acme.Outbox.flush(Outbox.java:88)".
+	frames []string
+	// wants and holds are the addresses of monitors.
+	wants string
+	holds []string
+}
+
+func parseDump(text string) dump {
+	sections := strings.Split(text, "\nFound one Java-level deadlock:")
+	d := dump{threads: parseThreads(sections[0])}
+	// Java 8 lists the newest thread first.
+	named := func(name string) int {
+		return slices.IndexFunc(d.threads, func(t thread) bool { return t.name == name })
+	}
+	if at := named("Finalizer"); at >= 0 && at < named("Reference Handler") {
+		slices.Reverse(d.threads)
+	}
+	for _, section := range sections[1:] {
+		_, stacks, _ := strings.Cut(section, "\nJava stack information")
+		if threads := parseThreads(stacks); len(threads) > 0 {
+			d.deadlocks = append(d.deadlocks, threads)
+		}
+	}
+	return d
+}
+
+func parseThreads(text string) []thread {
+	var (
+		threads  []thread
+		released string
+	)
+	for line := range strings.Lines(text) {
+		if header, ok := strings.CutPrefix(line, `"`); ok {
+			name, rest, _ := cutLast(header, `"`)
+			number, _, _ := strings.Cut(strings.TrimPrefix(rest, " #"), " ")
+			id, _ := strconv.Atoi(number)
+			threads, released = append(threads, thread{name: name, id: id}), ""
+			continue
+		}
+		if len(threads) == 0 {
+			continue
+		}
+		t := &threads[len(threads)-1]
+		line = strings.TrimSpace(line)
+		if frame, ok := strings.CutPrefix(line, "at "); ok {
+			t.frames = append(t.frames, frame)
+			continue
+		}
+		verb, rest, _ := strings.Cut(line, " <")
+		switch monitor, _, _ := strings.Cut(rest, ">"); verb {
+		case "- waiting to lock":
+			t.wants = monitor
+		case "- waiting on", "- waiting to re-lock in wait()":
+			released = monitor
+		case "- locked":
+			if monitor != released {
+				t.holds = append(t.holds, monitor)
+			}
+		}
+	}
+	return threads
+}
+
+// in reports whether a method is on the thread's stack.
+func (t thread) in(method string) bool {
+	return slices.ContainsFunc(t.frames, func(frame string) bool { return strings.HasPrefix(frame, method+"(") })
+}
+
+// appFrame returns the innermost frame that is the app's own, or -1.
+func (t thread) appFrame() int {
+	platform := []string{"java.", "javax.", "jdk.", "sun.", "com.sun.", "kotlin.", "kotlinx.", "scala.", "softstop."}
+	return slices.IndexFunc(t.frames, func(frame string) bool {
+		return !strings.Contains(frame, "$$Lambda") &&
+			!slices.ContainsFunc(platform, func(prefix string) bool { return strings.HasPrefix(frame, prefix) })
+	})
+}
+
+// String is as `"Thread-0" in Outbox.flush:88`.
+func (t thread) String() string {
+	name := `"` + brief(t.name) + `"`
+	if len(t.frames) == 0 {
+		return name
+	}
+	qualified, source, _ := strings.Cut(t.frames[max(0, t.appFrame())], "(")
+	class, method, _ := cutLast(qualified, ".")
+	place := class[strings.LastIndexByte(class, '.')+1:] + "." + method
+	if _, line, ok := cutLast(source, ":"); ok {
+		place += ":" + strings.TrimSuffix(line, ")")
+	}
+	return name + " in " + brief(place)
+}
