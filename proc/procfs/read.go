@@ -2,8 +2,10 @@
 package procfs
 
 import (
+	"encoding/binary"
 	"strconv"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -69,30 +71,35 @@ func Link(pid int, name string) (string, error) {
 }
 
 // Numbers lists the entries of an open folder whose names are numbers: processes, threads or descriptors.
-func Numbers(dir int) ([]int, error) {
-	var (
-		buf     [8192]byte
-		names   []string
-		numbers []int
-	)
+func Numbers(dir int) (numbers []int, err error) {
+	err = EachNumber(dir, func(n int) bool {
+		numbers = append(numbers, n)
+		return true
+	})
+	return numbers, err
+}
+
+// EachNumber visits what Numbers lists, until visit returns false.
+func EachNumber(dir int, visit func(int) bool) error {
+	const lengthAt, nameAt = unsafe.Offsetof(unix.Dirent{}.Reclen), unsafe.Offsetof(unix.Dirent{}.Name)
+	var buf [8192]byte
 	for {
 		n, err := unix.ReadDirent(dir, buf[:])
 		if n <= 0 {
-			return numbers, err
+			return err
 		}
-		_, _, names = unix.ParseDirent(buf[:n], -1, names[:0])
-		for _, name := range names {
-			if name[0] >= '0' && name[0] <= '9' {
-				numbers = append(numbers, int(decimal([]byte(name))))
+		for rest := buf[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[lengthAt:]):] {
+			if name := rest[nameAt:]; name[0] >= '0' && name[0] <= '9' && !visit(int(Decimal(name))) {
+				return nil
 			}
 		}
 	}
 }
 
-// decimal reads the number that text starts with.
-func decimal(text []byte) (n int64) {
+// Decimal reads the number that text starts with.
+func Decimal(text []byte) (n int64) {
 	if len(text) > 1 && text[0] == '-' && text[1] != '-' {
-		return -decimal(text[1:])
+		return -Decimal(text[1:])
 	}
 	for _, c := range text {
 		if c < '0' || c > '9' {

@@ -48,7 +48,7 @@ func ParseStat(text []byte) (Stat, error) {
 	var field [53]int64 // numbered as in proc(5)
 	rest, n := text[to+4:], 4
 	for ; n < len(field) && len(rest) > 0; n++ {
-		field[n] = decimal(rest)
+		field[n] = Decimal(rest)
 		_, rest, _ = bytes.Cut(rest, []byte{' '})
 	}
 	if n <= 24 {
@@ -100,17 +100,17 @@ func ParseStatus(text []byte) (Status, error) {
 		case "State":
 			s.State = value[0]
 		case "Tgid":
-			s.TGID = int(decimal(value))
+			s.TGID = int(Decimal(value))
 			s.InnerPID = s.TGID
 		case "NSpid":
-			s.InnerPID = int(decimal(value[bytes.LastIndexByte(value, '\t')+1:]))
+			s.InnerPID = int(Decimal(value[bytes.LastIndexByte(value, '\t')+1:]))
 		case "Uid":
-			s.UID, s.EUID = int(decimal(value)), int(decimal(second))
+			s.UID, s.EUID = int(Decimal(value)), int(Decimal(second))
 		case "Gid":
-			s.EGID = int(decimal(second))
+			s.EGID = int(Decimal(second))
 		case "Groups":
 			for group := range bytes.FieldsSeq(value) {
-				s.Groups = append(s.Groups, int(decimal(group)))
+				s.Groups = append(s.Groups, int(Decimal(group)))
 			}
 		case "SigBlk":
 			s.Blocked = mask(value)

@@ -1,0 +1,130 @@
+// Package config reads softstop.yaml, and holds the built-in program profiles in the same schema.
+package config
+
+import (
+	"regexp"
+	"time"
+
+	"softstop.example/softstop/proc"
+)
+
+// File is a softstop.yaml. Every path in it has been made absolute.
+type File struct {
+	// Path is absolute, and Source is the file as it was read. Together they carry it to another host.
+	Path   string
+	Source []byte
+	// Services are in the file's order. Their dependencies exist and have no cycle.
+	Services []*Service
+	// Profiles are the file's own, which come before the built-in ones and replace those of the same name.
+	Profiles []*Profile
+}
+
+// Service is one entry under "services".
+type Service struct {
+	Name      string
+	Selector  proc.Selector
+	DependsOn []string
+	Hosts     []string
+	// Profile names the profile to use in place of the detected one, or is NoProfile.
+	Profile string
+	Rules
+
+	// Start is a shell command, or "" if the service cannot be started.
+	Start string
+	Dir   string
+	Env   map[string]string
+	Log   string
+	Ready Ready
+}
+
+// NoProfile turns detection off for a service.
+const NoProfile = "none"
+
+// Ready says when a started service is ready. At most one of its checks is set.
+type Ready struct {
+	Port    proc.Port
+	HTTP    *HTTP
+	Exec    string
+	Timeout time.Duration
+}
+
+// Profile says how to recognise a program and how to stop it.
+type Profile struct {
+	Name string
+	// A process is the program if it has one of the names, where any are given, and matches, where that is given.
+	Process []string
+	Match   *regexp.Regexp
+	Rules
+}
+
+// Rules say how to stop something. What is left zero is decided by the next level: flag, service, profile, default.
+type Rules struct {
+	Role             Role
+	Drain, Terminate Stage
+	Kill             Kill
+	// Harmful signals refuse the plan. The value says what the signal does to the program.
+	Harmful map[proc.Signal]string
+	// Idle matches the title of a process that has no work in hand. Its client connections do not count.
+	Idle *regexp.Regexp
+}
+
+// Role orders targets that have no declared order.
+type Role string
+
+// The roles, in the order in which they stop.
+const (
+	Proxy Role = "proxy"
+	App   Role = "app"
+	Store Role = "store"
+)
+
+// Kill says who may be killed.
+type Kill string
+
+// The kill policies. KillAuto spares data stores.
+const (
+	KillAuto   Kill = "auto"
+	KillAlways Kill = "always"
+	KillNever  Kill = "never"
+)
+
+// Stage is the drain or the terminate stage.
+type Stage struct {
+	// None skips the drain.
+	None bool
+	// Actions run one after another.
+	Actions []Action
+	Until   Condition
+	Timeout *time.Duration
+	// Limit is how long the program itself waits before it cuts its requests.
+	Limit *time.Duration
+}
+
+// Condition ends a drain.
+type Condition string
+
+// The conditions.
+const (
+	// NoConnections holds when no client is connected, idle ones aside.
+	NoConnections Condition = "no-connections"
+	// Idle holds when the title of the main process matches Rules.Idle.
+	Idle Condition = "idle"
+)
+
+// Action is one step of a stage. Exactly one of Signal, Exec, HTTP and FIFO is set.
+type Action struct {
+	Signal proc.Signal
+	// Exec is a shell command.
+	Exec string
+	HTTP *HTTP
+	FIFO *FIFO
+}
+
+// HTTP is a request, which succeeds with a status of 2xx.
+type HTTP struct {
+	Method, URL, Body string
+	Headers           map[string]string
+}
+
+// FIFO is a text to write to a named pipe of the target.
+type FIFO struct{ Path, Text string }

@@ -1,0 +1,38 @@
+package proc
+
+import (
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"softstop.example/softstop/proc/inside"
+	"softstop.example/softstop/proc/procfs"
+)
+
+const (
+	lastSignal = 31
+	// claimFile is readable by all.
+	claimFile = "/usr/lib/dyld"
+)
+
+// Default returns the portable back end.
+var Default = sync.OnceValue(Portable)
+
+func readStatus(pid int) (procfs.Status, error) {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return procfs.Status{}, err
+	}
+	return procfs.Status{
+		TGID: pid, InnerPID: pid,
+		UID: int(info.Eproc.Pcred.P_ruid), EUID: int(info.Eproc.Ucred.Uid), EGID: int(info.Eproc.Ucred.Groups[0]),
+		Ignored: procfs.Signals(info.Proc.P_sigignore), Caught: procfs.Signals(info.Proc.P_sigcatch),
+	}, nil
+}
+
+func viewOf(pid int, s procfs.Status) inside.View {
+	return inside.View{User: inside.User{UID: s.EUID, GID: s.EGID}, PID: pid, InnerPID: pid, InnerUID: s.EUID}
+}
+
+// Network returns 0, since all processes share one network.
+func Network(int) int { return 0 }

@@ -1,0 +1,162 @@
+package proc
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"softstop.example/softstop/proc/jvm"
+)
+
+// names are what a process is called, apart from its executable.
+type names struct {
+	// program is argv[0] without its folder, or the first word of a title.
+	program string
+	// runs is the script, module, main class or jar that the program runs, as launched.
+	runs string
+	// java is set for a program that is launched as a JVM.
+	java bool
+}
+
+func (p *Process) called() names {
+	return p.names.get(func() names {
+		args := p.Args()
+		if len(args) == 0 {
+			return names{}
+		}
+		n := names{program: p.programName(args)}
+		if n.java = n.program == "java" || path.Base(p.Exe()) == "java"; n.java {
+			n.runs = jvm.Main(p.PID, args)
+		} else if syntax, ok := interpreterOf(n.program); ok {
+			n.runs, _ = syntax.script(args[1:])
+		}
+		return n
+	})
+}
+
+func (p *Process) programName(args []string) string {
+	name := path.Base(args[0])
+	// A server's title is one argument with spaces, and so is a path with spaces in it.
+	if word, _, spaced := strings.Cut(args[0], " "); spaced {
+		comm := p.Stat().Comm
+		isPath := comm != "" && strings.Contains(args[0], "/") && !strings.HasSuffix(word, ":") &&
+			strings.HasPrefix(name, comm) && !strings.HasPrefix(path.Base(word), comm)
+		if strings.HasSuffix(word, ":") || len(args) == 1 && !isPath && name != path.Base(p.Exe()) && name != comm {
+			name = path.Base(strings.TrimSuffix(word, ":"))
+		}
+	}
+	return strings.TrimPrefix(name, "-") // a login shell
+}
+
+// Program is argv[0] without its folder, or the first word of a title.
+func (p *Process) Program() string { return p.called().program }
+
+// Name is what an operator would call the process: what it runs, or else the program.
+func (p *Process) Name() string {
+	switch n := p.called(); {
+	case n.runs != "":
+		return path.Base(n.runs)
+	case n.program != "":
+		return n.program
+	}
+	return p.Stat().Comm
+}
+
+// IsJava reports whether the process is launched as a JVM. jvm.Is tells whether it really is one.
+func (p *Process) IsJava() bool { return p.called().java }
+
+// Is reports whether the process is a program of exactly this name or path.
+func (p *Process) Is(name string) bool {
+	n := p.called()
+	if n.program == "" || name == "" {
+		return false
+	}
+	if name == n.program || name == p.Args()[0] || name == p.Exe() || p.Exe() != "" && name == path.Base(p.Exe()) {
+		return true
+	}
+	if n.runs == "" {
+		return false
+	}
+	base := path.Base(n.runs)
+	if name == n.runs || name == base {
+		return true
+	}
+	if !n.java {
+		return false
+	}
+	switch ending := path.Ext(base); strings.ToLower(ending) {
+	case ".jar", ".war", ".java":
+		return name == strings.TrimSuffix(base, ending)
+	default: // a class, by its simple name
+		return ending != "" && name == ending[1:]
+	}
+}
+
+// interpreter says how to find the script among an interpreter's arguments.
+type interpreter struct {
+	// Short options: those after which the code itself follows, that take a value, and that name the script.
+	inline, valued, naming string
+	// Long options that take the next argument, and words that come before the script.
+	long, verbs []string
+}
+
+func isShell(program string) bool {
+	switch program {
+	case "sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh":
+		return true
+	}
+	return false
+}
+
+func interpreterOf(program string) (interpreter, bool) {
+	if isShell(program) {
+		return interpreter{inline: "cs", valued: "oO", long: []string{"--rcfile", "--init-file"}}, true
+	}
+	switch strings.TrimRight(program, "0123456789.") {
+	case "python", "Python", "pypy":
+		return interpreter{inline: "c", valued: "WX", naming: "m", long: []string{"--check-hash-based-pycs"}}, true
+	case "node", "nodejs", "bun", "deno":
+		return interpreter{inline: "ep", valued: "rC", verbs: []string{"run"}, long: []string{
+			"--require", "--import", "--loader", "--experimental-loader", "--conditions", "--env-file", "--title", "--inspect-port",
+		}}, true
+	case "ruby":
+		return interpreter{inline: "e", valued: "IrCE"}, true
+	case "perl":
+		return interpreter{inline: "eE", valued: "IMm"}, true
+	case "php":
+		return interpreter{inline: "r", valued: "cdStz", naming: "f"}, true
+	}
+	return interpreter{}, false
+}
+
+// script returns the script or module, or else the option letter that stands in for one.
+func (syntax interpreter) script(args []string) (script string, inline byte) {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "-", arg == "--eval", arg == "--print", strings.HasPrefix(arg, "--eval="):
+			return "", 0
+		case slices.Contains(syntax.long, arg), arg == "+o":
+			i++
+		case strings.HasPrefix(arg, "--"), strings.HasPrefix(arg, "+"), slices.Contains(syntax.verbs, arg):
+		case !strings.HasPrefix(arg, "-"):
+			return arg, 0
+		default:
+			at := strings.IndexAny(arg, syntax.inline+syntax.valued+syntax.naming)
+			if at < 0 {
+				continue
+			}
+			letter, value := arg[at], arg[at+1:]
+			if strings.IndexByte(syntax.inline, letter) >= 0 {
+				return "", letter
+			}
+			if value == "" && i+1 < len(args) {
+				i++
+				value = args[i]
+			}
+			if strings.IndexByte(syntax.naming, letter) >= 0 {
+				return value, 0
+			}
+		}
+	}
+	return "", 0
+}

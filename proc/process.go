@@ -1,0 +1,167 @@
+package proc
+
+import (
+	"os/user"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"softstop.example/softstop/proc/inside"
+	"softstop.example/softstop/proc/procfs"
+)
+
+// Process is what softstop has read about a PID. Each fact is read when it is first asked for, and then kept.
+type Process struct {
+	PID int
+
+	sys    Backend
+	stat   lazy[Stat]
+	status lazy[procfs.Status]
+	args   lazy[[]string]
+	exe    lazy[string]
+	env    lazy[[]string]
+	names  lazy[names]
+}
+
+type lazy[T any] struct {
+	once  sync.Once
+	value T
+}
+
+func (l *lazy[T]) get(read func() T) T {
+	l.once.Do(func() { l.value = read() })
+	return l.value
+}
+
+// Read begins a reading of a PID.
+func Read(sys Backend, pid int) *Process { return &Process{PID: pid, sys: sys} }
+
+// Again begins a new reading of the same PID.
+func (p *Process) Again() *Process { return Read(p.sys, p.PID) }
+
+// Parent begins a reading of the parent, or returns nil at the top.
+func (p *Process) Parent() *Process {
+	if p.Stat().PPID <= 0 {
+		return nil
+	}
+	return Read(p.sys, p.Stat().PPID)
+}
+
+// Stat is zero for a process that has gone or is hidden.
+func (p *Process) Stat() Stat {
+	return p.stat.get(func() Stat {
+		stat, _ := p.sys.Stat(p.PID)
+		return stat
+	})
+}
+
+// Running is false for a zombie.
+func (p *Process) Running() bool { return !p.Stat().Started.IsZero() && !p.Stat().Zombie }
+
+// Status has the user and the signal masks. Its users are -1 if it cannot be read.
+func (p *Process) Status() procfs.Status {
+	return p.status.get(func() procfs.Status {
+		status, err := readStatus(p.PID)
+		if err != nil {
+			return procfs.Status{UID: -1, EUID: -1, EGID: -1}
+		}
+		return status
+	})
+}
+
+// Args is the command line, or the title that the process has put in its place.
+func (p *Process) Args() []string { return p.args.get(func() []string { return p.sys.Args(p.PID) }) }
+
+// Command is the whole command line, joined by spaces.
+func (p *Process) Command() string { return strings.TrimRight(strings.Join(p.Args(), " "), " ") }
+
+// Exe is the path of the executable, even if an upgrade has replaced it.
+func (p *Process) Exe() string {
+	return p.exe.get(func() string { return strings.TrimSuffix(p.sys.Exe(p.PID), " (deleted)") })
+}
+
+// Getenv reads the environment that the process was started with. Some servers wipe it.
+func (p *Process) Getenv(name string) string {
+	for _, entry := range p.env.get(func() []string { return p.sys.Env(p.PID) }) {
+		if key, value, _ := strings.Cut(entry, "="); key == name {
+			return value
+		}
+	}
+	return ""
+}
+
+// Cwd is the working folder, or "".
+func (p *Process) Cwd() string {
+	cwd, _ := details(p.PID).Cwd()
+	return cwd
+}
+
+// View is the file system with the process's own root and rights.
+func (p *Process) View() inside.View { return viewOf(p.PID, p.Status()) }
+
+// Ignores reports whether the process has set sig to be ignored, as nohup does for HUP.
+func (p *Process) Ignores(sig Signal) bool { return p.Status().Ignored.Has(syscall.Signal(sig)) }
+
+// Handles reports whether the process catches sig, or blocks it in order to read it. That does not show what it does
+// with the signal: Go programs catch nearly all, and every JVM catches USR2.
+func (p *Process) Handles(sig Signal) bool {
+	s := p.Status()
+	return (s.Caught | s.Blocked&^s.Ignored).Has(syscall.Signal(sig))
+}
+
+// User is the name of the effective user.
+func (p *Process) User() string { return UserName(p.Status().EUID) }
+
+var userNames sync.Map
+
+// UserName is a user's name, or its number if it has none.
+func UserName(uid int) string {
+	if known, ok := userNames.Load(uid); ok {
+		return known.(string)
+	}
+	name := strconv.Itoa(uid)
+	if uid < 0 {
+		name = "?"
+	} else if found, err := user.LookupId(name); err == nil {
+		name = found.Username
+	}
+	userNames.Store(uid, name)
+	return name
+}
+
+// Usage returns the CPU seconds used so far and the resident memory.
+func (p *Process) Usage() (cpuSeconds float64, memory uint64) {
+	if times, err := details(p.PID).Times(); err == nil {
+		cpuSeconds = times.User + times.System
+	}
+	if info, err := details(p.PID).MemoryInfo(); err == nil {
+		memory = info.RSS
+	}
+	return cpuSeconds, memory
+}
+
+// Written returns how many bytes the process, and the children that it has reaped, have sent towards a disk.
+func (p *Process) Written() (uint64, error) {
+	counters, err := details(p.PID).IOCounters()
+	if err != nil {
+		return 0, err
+	}
+	return counters.WriteBytes, nil
+}
+
+// String is how messages name a process: "orders.jar (4388)".
+func (p *Process) String() string { return p.Name() + " (" + strconv.Itoa(p.PID) + ")" }
+
+// List names a few processes for a message.
+func List(processes []*Process) string {
+	const most = 6
+	var names []string
+	for _, p := range processes[:min(len(processes), most)] {
+		names = append(names, p.String())
+	}
+	if len(processes) > most {
+		names = append(names, "and "+strconv.Itoa(len(processes)-most)+" more")
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,228 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"softstop.example/softstop/proc/fault"
+)
+
+// Selector chooses processes. All the fields that are set must hold.
+type Selector struct {
+	PID     int
+	Name    string
+	Match   *regexp.Regexp
+	Port    Port
+	Pidfile string
+	User    string
+}
+
+// ParseSelector reads a word of the command line: a PID, a port or a name.
+func ParseSelector(word string) (Selector, error) {
+	word = strings.TrimSpace(word)
+	pid, err := strconv.ParseInt(word, 10, 32)
+	switch {
+	case word == "":
+		return Selector{}, fault.New("a selector is empty").Try("give a name, a PID or a :port; is a shell variable unset?")
+	case word[0] == ':':
+		port, err := ParsePort(word)
+		return Selector{Port: port}, err
+	case errors.Is(err, strconv.ErrRange), err == nil && pid <= 0:
+		return Selector{}, fault.New("%s is not the PID of one process", word).Try("give a PID above 1; softstop never signals a process group")
+	case err == nil:
+		return Selector{PID: int(pid)}, nil
+	}
+	return Selector{Name: word}, nil
+}
+
+// ParsePattern reads a regular expression for whole command lines.
+func ParsePattern(text string) (*regexp.Regexp, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, fault.New("the pattern is empty, and would match every process").Try("give a pattern; is a shell variable unset?")
+	}
+	pattern, err := regexp.Compile(text)
+	if bad, ok := errors.AsType[*syntax.Error](err); ok {
+		return nil, fault.New("bad pattern %q: %s", text, bad.Code).Try(`patterns are RE2; put \ before a character such as ( [ * or +`)
+	}
+	return pattern, err
+}
+
+// LookupUID reads a user's name or number.
+func LookupUID(name string) (int, error) {
+	if found, err := user.Lookup(name); err == nil {
+		name = found.Uid
+	}
+	uid, err := strconv.ParseUint(name, 10, 32)
+	if err != nil {
+		return 0, fault.New("unknown user %q", name).Try("give a user's name or number")
+	}
+	return int(uid), nil
+}
+
+func (s Selector) String() string {
+	var parts []string
+	add := func(set bool, format string, value any) {
+		if set {
+			parts = append(parts, fmt.Sprintf(format, value))
+		}
+	}
+	add(s.PID != 0, "PID %d", s.PID)
+	add(s.Name != "", "%q", s.Name)
+	add(s.Match != nil, "pattern %q", s.Match)
+	add(s.Port.Number != 0, "%s", s.Port)
+	add(s.Pidfile != "", "pidfile %s", s.Pidfile)
+	add(s.User != "", "of user %s", s.User)
+	return strings.Join(parts, " ")
+}
+
+// Select returns the running processes that a selector matches, or an error that says why there are none.
+// A name or a pattern never matches a protected process. A PID, pidfile or port can, and the caller must refuse it.
+func (t *Table) Select(s Selector) ([]*Process, error) {
+	uid := -1
+	if s.User != "" {
+		var err error
+		if uid, err = LookupUID(s.User); err != nil {
+			return nil, err
+		}
+	}
+	described := func(p *Process) bool {
+		return (s.Name == "" || p.Is(s.Name)) && (s.Match == nil || len(p.Args()) > 0 && s.Match.MatchString(p.Command())) &&
+			(uid < 0 || p.Status().EUID == uid) && p.Running()
+	}
+	var (
+		found []*Process
+		err   error
+	)
+	switch {
+	case s.PID != 0:
+		found, err = t.byPID(s.PID)
+	case s.Pidfile != "":
+		found, err = t.byPidfile(s.Pidfile, s.Name != "" || s.Match != nil || s.Port.Number != 0)
+	case s.Name != "" || s.Match != nil:
+		self := t.Get(os.Getpid())
+		found, err = t.Scan(func(p *Process) bool {
+			// Another softstop has the pattern among its own arguments.
+			return described(p) && t.Protected(p) == "" && (s.Match == nil || p.Exe() != self.Exe() || p.Program() != self.Program())
+		})
+	case s.Port.Number != 0:
+		found, err = t.byPort(s.Port)
+		s.Port = Port{}
+	default:
+		err = fault.New("a user alone selects nothing").Try("add a name, a port or a pattern; the user narrows them")
+	}
+	if err != nil {
+		return nil, err
+	}
+	found = slices.DeleteFunc(found, func(p *Process) bool { return !described(p) })
+	if s.Port.Number != 0 && len(found) > 0 {
+		if found, err = t.serving(found, s.Port); err != nil {
+			return nil, err
+		}
+	}
+	if len(found) == 0 {
+		return nil, fault.NoMatch("nothing matches %s", s).Try("names are exact; --match takes a pattern for the whole command line")
+	}
+	return found, nil
+}
+
+func (t *Table) byPID(pid int) ([]*Process, error) {
+	p := t.Get(pid)
+	switch {
+	case p.Stat().Zombie:
+		return nil, fault.NoMatch("PID %d has already exited", pid).Try("it is a zombie until its parent, %s, collects it", t.Get(p.Stat().PPID))
+	case !p.Running() && errors.Is(syscall.Kill(pid, 0), syscall.EPERM):
+		return nil, fault.New("PID %d is hidden from this user", pid).Try("run softstop as its user, or with sudo")
+	case !p.Running():
+		err := fault.NoMatch("no process has PID %d", pid).Try("select it by name or by :port")
+		if t.IsPort(pid) {
+			err.Text += fmt.Sprintf(", but something listens on port %d", pid)
+			err.Hint = fmt.Sprintf("write :%d to select by port", pid)
+		}
+		return nil, err
+	case p.Status().TGID != pid && p.Status().TGID != 0:
+		return nil, fault.New("%d is a thread of %s", pid, t.Get(p.Status().TGID)).Try("give the PID of the process, %d", p.Status().TGID)
+	}
+	return []*Process{p}, nil
+}
+
+// IsPort reports whether something listens on the TCP port of that number.
+func (t *Table) IsPort(number int) bool {
+	on, _ := t.Listeners(Port{Number: number})
+	return len(on) > 0
+}
+
+func (t *Table) byPort(port Port) (found []*Process, err error) {
+	listeners, err := t.Listeners(port)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the sockets: %w", err)
+	}
+	if len(listeners) == 0 {
+		return nil, fault.NoMatch("nothing listens on %s", port).Try("ports are TCP unless written as :%d/udp", port.Number)
+	}
+	holders := t.holdersOf(listeners)
+	for _, s := range listeners {
+		if len(holders[s.ID]) == 0 {
+			// It may have closed during the walk.
+			now, _ := NewTable(t.Backend).Listeners(port)
+			if slices.ContainsFunc(now, func(open Socket) bool { return open.ID == s.ID }) {
+				return nil, unreadableOwner(port)
+			}
+		}
+		for _, pid := range holders[s.ID] {
+			found = append(found, t.Get(pid))
+			// The portable back end names only one of a socket's holders.
+			for _, up := range t.Ancestors(t.Get(pid)) {
+				if slices.Contains(holders[s.ID], up.PID) || !t.holds(up, s) {
+					break
+				}
+				found = append(found, up)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b *Process) int { return a.PID - b.PID })
+	found = slices.Compact(found)
+	// init holds the sockets that it activates, and a shell can hand one down.
+	if open := slices.DeleteFunc(slices.Clone(found), func(p *Process) bool { return t.Protected(p) != "" }); len(open) > 0 {
+		return open, nil
+	}
+	return found, nil
+}
+
+func unreadableOwner(port Port) error {
+	return fault.New("something listens on %s, but its owner cannot be read", port).
+		Try("run softstop as its user or with sudo; the owner may also be the kernel, or outside this container")
+}
+
+func (t *Table) holds(p *Process, s Socket) bool {
+	held, _ := t.Held(p.PID)
+	return slices.Contains(held, s.ID)
+}
+
+// serving keeps the processes that listen on a port, themselves or through a descendant.
+func (t *Table) serving(candidates []*Process, port Port) (kept []*Process, err error) {
+	listeners, err := t.Listeners(port)
+	if err != nil || len(listeners) == 0 {
+		return nil, err
+	}
+	unreadable := false
+	var serves func(p *Process) bool
+	serves = func(p *Process) bool {
+		held, err := t.Held(p.PID)
+		unreadable = unreadable || errors.Is(err, os.ErrPermission)
+		return slices.ContainsFunc(listeners, func(s Socket) bool { return slices.Contains(held, s.ID) }) ||
+			!p.Kind().Hosts() && slices.ContainsFunc(t.ChildrenOf(p), serves)
+	}
+	kept = slices.DeleteFunc(candidates, func(p *Process) bool { return !serves(p) })
+	if len(kept) == 0 && unreadable {
+		return nil, unreadableOwner(port)
+	}
+	return kept, nil
+}

@@ -1,0 +1,63 @@
+package proc
+
+import (
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"softstop.example/softstop/proc/fault"
+)
+
+// Signal is a signal that reads and prints as people type it. It travels by name, since numbers differ by system.
+type Signal syscall.Signal
+
+// The signals that softstop itself reasons about.
+const (
+	HUP  = Signal(syscall.SIGHUP)
+	INT  = Signal(syscall.SIGINT)
+	QUIT = Signal(syscall.SIGQUIT)
+	KILL = Signal(syscall.SIGKILL)
+	USR2 = Signal(syscall.SIGUSR2)
+	TERM = Signal(syscall.SIGTERM)
+	CONT = Signal(syscall.SIGCONT)
+	STOP = Signal(syscall.SIGSTOP)
+)
+
+// ParseSignal reads "USR2", "sigusr2" or "12".
+func ParseSignal(text string) (Signal, error) {
+	name := strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(text)), "-")
+	if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && n >= 1 && n <= lastSignal {
+		return Signal(n), nil
+	}
+	if sig := unix.SignalNum("SIG" + strings.TrimPrefix(name, "SIG")); sig != 0 {
+		return Signal(sig), nil
+	}
+	return 0, fault.New("unknown signal %q", text).Try("use a name or a number, such as TERM, sigusr2 or 12")
+}
+
+func (s Signal) String() string {
+	if name := unix.SignalName(syscall.Signal(s)); name != "" {
+		return strings.TrimPrefix(name, "SIG")
+	}
+	return strconv.Itoa(int(s))
+}
+
+// MarshalText writes the name.
+func (s Signal) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText reads what ParseSignal reads.
+func (s *Signal) UnmarshalText(text []byte) (err error) {
+	*s, err = ParseSignal(string(text))
+	return err
+}
+
+// Crash reports whether a process that this signal ended had no chance to finish its work.
+func (s Signal) Crash() bool {
+	switch syscall.Signal(s) {
+	case syscall.SIGSEGV, syscall.SIGABRT, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGKILL:
+		return true
+	}
+	return false
+}

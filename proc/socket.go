@@ -1,0 +1,92 @@
+package proc
+
+import (
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"softstop.example/softstop/proc/fault"
+)
+
+// Port is a TCP or UDP port. The zero Port is none.
+type Port struct {
+	Number int
+	UDP    bool
+}
+
+// ParsePort reads ":8080", "8080" or ":53/udp".
+func ParsePort(text string) (Port, error) {
+	number, protocol, slash := strings.Cut(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), ":"), "/")
+	n, err := strconv.ParseUint(number, 10, 16)
+	if err != nil || n == 0 || slash && protocol != "tcp" && protocol != "udp" {
+		return Port{}, fault.New("%q is not a port", text).Try("write a number from 1 to 65535, as in :8080 or :53/udp")
+	}
+	return Port{int(n), protocol == "udp"}, nil
+}
+
+func (p Port) String() string {
+	if p.UDP {
+		return ":" + strconv.Itoa(p.Number) + "/udp"
+	}
+	return ":" + strconv.Itoa(p.Number)
+}
+
+// SocketID tells sockets apart. A connection that waits to be accepted has ID 0.
+type SocketID uint64
+
+// SocketSet says which sockets to list.
+type SocketSet int
+
+// The sets, which can be combined.
+const (
+	TCPListeners SocketSet = 1 << iota
+	UDPListeners
+	Connections
+	// UnixSockets are the listeners and connections that have a path.
+	UnixSockets
+
+	Listeners = TCPListeners | UDPListeners
+)
+
+// Socket is a listener or an open connection.
+type Socket struct {
+	ID            SocketID
+	Listening     bool
+	UDP           bool
+	Local, Remote netip.AddrPort
+	// Path is set for a unix socket, in place of the addresses.
+	Path string
+	// Queue is how many connections wait for a TCP listener to accept them.
+	Queue int
+}
+
+// Port is the local port.
+func (s Socket) Port() Port { return Port{int(s.Local.Port()), s.UDP} }
+
+// Name is the local port or path.
+func (s Socket) Name() string {
+	if s.Path != "" {
+		return s.Path
+	}
+	return s.Port().String()
+}
+
+// Accepted reports whether a connection came in through a listener.
+func (s Socket) Accepted(listener Socket) bool {
+	if s.Listening || listener.UDP || s.Path != listener.Path || s.Local.Port() != listener.Local.Port() {
+		return false
+	}
+	return s.Path != "" || listener.Local.Addr().IsUnspecified() || listener.Local.Addr() == s.Local.Addr()
+}
+
+func (s Socket) set() SocketSet {
+	switch {
+	case s.Path != "":
+		return UnixSockets
+	case !s.Listening:
+		return Connections
+	case s.UDP:
+		return UDPListeners
+	}
+	return TCPListeners
+}

@@ -1,0 +1,198 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Table is one look at the system's processes. It reads only what it is asked about, and each thing once.
+type Table struct {
+	Backend
+	began time.Time
+
+	mu        sync.Mutex
+	processes map[int]*Process
+
+	all      func() ([]*Process, error)
+	own      func() []*Process
+	children func() func(int) []int
+	tcp, udp func() ([]Socket, error)
+	holders  map[SocketID][]int
+}
+
+// NewTable begins a look at the system.
+func NewTable(sys Backend) *Table {
+	t := &Table{Backend: sys, began: time.Now(), processes: map[int]*Process{}}
+	t.all = sync.OnceValues(t.readAll)
+	t.own = sync.OnceValue(func() []*Process {
+		self := t.Get(os.Getpid())
+		return append([]*Process{self}, t.Ancestors(self)...)
+	})
+	t.children = sync.OnceValue(sys.Children)
+	t.tcp = sync.OnceValues(func() ([]Socket, error) { return sys.Sockets(0, TCPListeners) })
+	t.udp = sync.OnceValues(func() ([]Socket, error) { return sys.Sockets(0, UDPListeners) })
+	return t
+}
+
+// Get returns the table's reading of a PID.
+func (t *Table) Get(pid int) *Process {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.processes[pid]
+	if p == nil {
+		p = Read(t.Backend, pid)
+		t.processes[pid] = p
+	}
+	return p
+}
+
+func (t *Table) readAll() ([]*Process, error) {
+	pids, err := t.PIDs()
+	if err != nil {
+		return nil, fmt.Errorf("cannot list processes: %w", err)
+	}
+	all := make([]*Process, len(pids))
+	for i, pid := range pids {
+		all[i] = t.Get(pid)
+	}
+	return all, nil
+}
+
+// Scan returns the processes that pass a test, which it runs on all cores.
+func (t *Table) Scan(test func(*Process) bool) ([]*Process, error) {
+	all, err := t.all()
+	passed := make([]*Process, len(all))
+	InParallel(len(all), func(i int) {
+		if test(all[i]) {
+			passed[i] = all[i]
+		}
+	})
+	return slices.DeleteFunc(passed, func(p *Process) bool { return p == nil }), err
+}
+
+// InParallel calls work with each number below n, on all cores.
+func InParallel(n int, work func(i int)) {
+	var (
+		next    atomic.Int64
+		helpers sync.WaitGroup
+	)
+	batch := min(16, n/32+1)
+	drain := func() {
+		for {
+			from := int(next.Add(int64(batch))) - batch
+			if from >= n {
+				return
+			}
+			for i := from; i < min(from+batch, n); i++ {
+				work(i)
+			}
+		}
+	}
+	for range min(runtime.GOMAXPROCS(0), n/4) - 1 {
+		helpers.Go(drain)
+	}
+	drain()
+	helpers.Wait()
+}
+
+// Ancestors lists the parent first.
+func (t *Table) Ancestors(p *Process) (line []*Process) {
+	for p.Stat().PPID > 0 {
+		// PIDs that are reused between two reads can make a loop.
+		if p = t.Get(p.Stat().PPID); slices.Contains(line, p) {
+			break
+		}
+		line = append(line, p)
+	}
+	return line
+}
+
+// ChildrenOf lists the running children of a process.
+func (t *Table) ChildrenOf(p *Process) (children []*Process) {
+	for _, pid := range t.children()(p.PID) {
+		if child := t.Get(pid); child.Running() && child.Stat().PPID == p.PID {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// Own lists softstop and its ancestors.
+func (t *Table) Own() []*Process { return t.own() }
+
+// Protected says why a process is never signalled, or returns "".
+func (t *Table) Protected(p *Process) string {
+	switch at := slices.Index(t.own(), p); {
+	case p.PID == 1:
+		return "the system's init process"
+	case p.Stat().Kernel:
+		return "a kernel thread"
+	case at == 0:
+		return "softstop itself"
+	case at > 0:
+		return "a process that softstop runs under"
+	}
+	return ""
+}
+
+// Pin fixes the identity of a process of this table. It returns ErrChanged unless all that the table has read about
+// the PID is certain to be about the process that is pinned.
+func (t *Table) Pin(p *Process) (Handle, error) {
+	started := p.Stat().Started
+	handle, err := t.Backend.Pin(p.PID)
+	if err != nil {
+		return nil, err
+	}
+	// A process that is older than the table has had its PID throughout. Start times are too coarse to tell a young
+	// one from its successor, so that is compared by its command line as well.
+	now := p.Again()
+	switch young := started.After(t.began.Add(-2 * time.Second)); {
+	case !now.Running():
+		err = ErrGone
+	case !now.Stat().Started.Equal(started), young && !slices.Equal(p.Args(), now.Args()):
+		err = ErrChanged
+	default:
+		return handle, nil
+	}
+	handle.Close()
+	return nil, err
+}
+
+// Listeners lists the sockets that listen on a port in softstop's network namespace.
+func (t *Table) Listeners(port Port) (on []Socket, err error) {
+	list := t.tcp
+	if port.UDP {
+		list = t.udp
+	}
+	all, err := list()
+	for _, s := range all {
+		if s.Port() == port {
+			on = append(on, s)
+		}
+	}
+	return on, err
+}
+
+// holdersOf finds who has these listeners open. A walk over all descriptors is dear, and one for a single port can
+// end early in a busy server. So the first question gets a walk of its own, and all later ones share another.
+func (t *Table) holdersOf(listeners []Socket) map[SocketID][]int {
+	if _, known := t.holders[listeners[0].ID]; known {
+		return t.holders
+	}
+	if t.holders != nil {
+		tcp, _ := t.tcp()
+		udp, _ := t.udp()
+		listeners = slices.Concat(tcp, udp)
+	}
+	ids := make([]SocketID, len(listeners))
+	for i, s := range listeners {
+		ids[i] = s.ID
+	}
+	t.holders = t.Holders(ids)
+	return t.holders
+}

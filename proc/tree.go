@@ -1,0 +1,243 @@
+package proc
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Tree is a pinned main process and the descendants that have been seen, which it follows after they are reparented.
+type Tree struct {
+	sys  Backend
+	main *member
+	// foreign tells the descendants that are no part of the tree, and nor is what runs under them.
+	foreign func(*Process) bool
+	changed func()
+
+	mu      sync.Mutex
+	members []*member // the living, parents first
+	swept   bool
+	endedBy Signal
+}
+
+type member struct {
+	*Process
+	Handle
+	parent        *member
+	exited, swept bool
+}
+
+// NewTree takes over a pinned process. changed is called, and must not block, when one of the tree exits.
+func NewTree(main *Process, handle Handle, foreign func(*Process) bool, changed func()) (*Tree, error) {
+	t := &Tree{sys: main.sys, main: &member{Process: main, Handle: handle}, foreign: foreign, changed: changed}
+	t.members = []*member{t.main}
+	return t, handle.OnExit(changed)
+}
+
+// Main is the handle of the main process.
+func (t *Tree) Main() Handle { return t.main.Handle }
+
+// Life is what is left of a tree.
+type Life struct {
+	Main   bool
+	Others int
+	// EndedBy is the signal that ended the main process, if one did and that could be read.
+	EndedBy Signal
+}
+
+// Gone reports whether nothing is left.
+func (l Life) Gone() bool { return !l.Main && l.Others == 0 }
+
+// Refresh lists the descendants again. An error means that one of them could not be pinned, and is not followed.
+func (t *Tree) Refresh() (Life, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, err := t.refresh()
+	life := Life{Main: !t.main.exited, Others: len(t.members), EndedBy: t.endedBy}
+	if life.Main {
+		life.Others--
+	}
+	return life, err
+}
+
+func (t *Tree) refresh() (added int, failure error) {
+	var childrenOf func(int) []int
+	known := make(map[int]bool, len(t.members))
+	t.members = slices.DeleteFunc(t.members, func(m *member) bool {
+		if m.exited = m.Exited(); !m.exited {
+			known[m.PID] = true
+			return false
+		}
+		if m == t.main {
+			t.endedBy = m.EndedBy()
+		}
+		m.Close()
+		return true
+	})
+	// A tree that forks as fast as it is listed would keep this loop going, so one call goes only so deep.
+	for i, limit := 0, len(t.members)+4096; i < min(len(t.members), limit); i++ {
+		parent := t.members[i]
+		if childrenOf == nil {
+			childrenOf = t.sys.Children()
+		}
+		for _, pid := range childrenOf(parent.PID) {
+			if known[pid] || parent.Kind().Hosts() {
+				continue
+			}
+			child, err := t.adopt(parent, pid)
+			if child != nil {
+				t.members, known[pid] = append(t.members, child), true
+				added++
+			} else if err != nil && !errors.Is(err, ErrGone) {
+				failure = err
+			}
+		}
+	}
+	return added, failure
+}
+
+// adopt pins first and reads after. If neither process has exited by the end, the reading was of these two.
+func (t *Tree) adopt(parent *member, pid int) (*member, error) {
+	handle, err := t.sys.Pin(pid)
+	if err != nil {
+		return nil, err
+	}
+	child := Read(t.sys, pid)
+	if child.Stat().PPID == parent.PID && !t.foreign(child) && !handle.Exited() && !parent.Exited() {
+		if err = handle.OnExit(t.changed); err == nil {
+			return &member{Process: child, Handle: handle, parent: parent}, nil
+		}
+	}
+	handle.Close()
+	return nil, err
+}
+
+// Members lists the living as of the last listing, parents first.
+func (t *Tree) Members() []*Process {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	list := make([]*Process, len(t.members))
+	for i, m := range t.members {
+		list[i] = m.Process
+	}
+	return list
+}
+
+// Signal sends sig to the main process alone.
+func (t *Tree) Signal(sig Signal) error { return t.main.deliver(sig) }
+
+// deliver wakes a suspended process, which would otherwise hold the signal for ever.
+func (m *member) deliver(sig Signal) error {
+	if err := m.Signal(sig); err != nil {
+		return err
+	}
+	if m.Again().Stat().Suspended {
+		_ = m.Signal(CONT)
+	}
+	return nil
+}
+
+// Wake continues the descendants that are suspended. A main process that waits for its workers would wait for ever.
+func (t *Tree) Wake() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, m := range t.members {
+		if m != t.main && m.Stat().Suspended {
+			_ = m.Signal(CONT)
+		}
+	}
+}
+
+// disown lets go of members that have become foreign since they were seen, by an exec, and of what runs under them.
+func (t *Tree) disown() {
+	left := map[*member]bool{}
+	t.members = slices.DeleteFunc(t.members, func(m *member) bool {
+		if m != t.main && (left[m.parent] || t.foreign(m.Again())) {
+			left[m] = true
+			m.Close()
+		}
+		return left[m]
+	})
+}
+
+// Sweep sends TERM, once each, to what has outlived the main process, and returns whom it reached. What those start
+// after that is their own clean-up, and is left alone until it is orphaned in its turn.
+func (t *Tree) Sweep() (reached []*Process) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	due := func(m *member) bool { return !m.swept && (!t.swept || m.parent.exited) }
+	if slices.ContainsFunc(t.members, due) {
+		t.disown()
+	}
+	for _, m := range t.members {
+		if due(m) {
+			m.swept = true
+			if m.deliver(TERM) == nil {
+				reached = append(reached, m.Process)
+			}
+		}
+	}
+	t.swept = true
+	return reached
+}
+
+// Kill kills the whole tree and returns how many it reached. A tree that forks outruns a list, so each process is
+// suspended first, until a listing finds nothing new.
+func (t *Tree) Kill() (killed int, failure error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.disown()
+	suspended := map[*member]bool{}
+	for limit := time.Now().Add(time.Second); time.Now().Before(limit); {
+		var asked []*member
+		for _, m := range t.members {
+			if !suspended[m] && !t.mirrored(m) && m.Signal(STOP) == nil {
+				asked = append(asked, m)
+			}
+			suspended[m] = true
+		}
+		awaitSuspended(asked)
+		if added, _ := t.refresh(); added == 0 {
+			break
+		}
+	}
+	// Children go first. The death of a parent can make the kernel continue a suspended process group.
+	for _, m := range slices.Backward(t.members) {
+		if err := m.Signal(KILL); err == nil {
+			killed++
+		} else if !errors.Is(err, ErrGone) {
+			failure = err
+		}
+	}
+	return killed, failure
+}
+
+// mirrored reports whether the parent of the main process suspends itself when its child is suspended, as su and
+// sudo do. Nothing would continue it.
+func (t *Tree) mirrored(m *member) bool {
+	return m == t.main && m.Parent() != nil && m.Parent().Kind() == Wrapper
+}
+
+// awaitSuspended gives up soon, since a process in uninterruptible sleep never gets there.
+func awaitSuspended(members []*member) {
+	limit := time.Now().Add(50 * time.Millisecond)
+	for _, m := range members {
+		for pause := 20 * time.Microsecond; time.Now().Before(limit); pause *= 2 {
+			if now := m.Again(); now.Stat().Suspended || !now.Running() {
+				break
+			}
+			time.Sleep(pause)
+		}
+	}
+}
+
+// Close lets go of every process.
+func (t *Tree) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, m := range t.members {
+		m.Close()
+	}
+	t.members = nil
+}

@@ -1,0 +1,133 @@
+package text
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"softstop.example/softstop/orchestrate/event"
+)
+
+// Name writes a target's name, with its host if it has one.
+func Name(host, name string) string {
+	if host != "" {
+		name += "@" + host
+	}
+	return Clean(name)
+}
+
+// Plan writes a plan as lines: a heading, then each target with its details indented under it.
+func Plan(plan event.Plan) []string {
+	heading := fmt.Sprintf("Plan: %s %s", plan.Verb, Count(len(plan.Targets), "target"))
+	if plan.Parallel > 0 {
+		heading += fmt.Sprintf(", %d at a time", plan.Parallel)
+	}
+	if plan.WorstMS > 0 {
+		heading += ", " + MS(plan.WorstMS) + " at worst"
+	}
+	lines := []string{Clean(heading)}
+	for _, warning := range plan.Warnings {
+		lines = append(lines, Clean("  warning: "+warning))
+	}
+	for _, target := range plan.Targets {
+		facts := []string{"not running"}
+		if target.PID != 0 {
+			facts = []string{fmt.Sprintf("PID %d", target.PID), "user " + target.User}
+		}
+		if target.Role != "app" {
+			facts = append(facts, target.Role)
+		}
+		lines = append(lines, Clean(fmt.Sprintf("%d. %s (%s)", target.ID, Name(target.Host, target.Name), strings.Join(facts, ", "))))
+		for _, line := range Target(plan, target) {
+			lines = append(lines, "   "+line)
+		}
+	}
+	return lines
+}
+
+// Target writes what one target waits for, its stages and its warnings.
+func Target(plan event.Plan, target event.Target) (lines []string) {
+	add := func(head, rest string) { lines = append(lines, Clean(fmt.Sprintf("%-10s %s", head, rest))) }
+	waits := Waits(plan, target, plan.Verb.Steps()[0])
+	for len(waits) > 0 {
+		reason := waits[0].Reason
+		var names []string
+		waits = slices.DeleteFunc(waits, func(w event.Wait) bool {
+			if w.Reason == reason {
+				names = append(names, w.Name)
+			}
+			return w.Reason == reason
+		})
+		add("waits for", Few(names)+" ("+reason+")")
+	}
+	for _, stage := range target.Stages {
+		what := stage.Action + ", up to " + MS(stage.TimeoutMS)
+		if stage.Skipped {
+			what = "skipped"
+		}
+		if stage.Reason != "" {
+			what += " (" + stage.Reason + ")"
+		}
+		add(string(stage.Stage), what)
+	}
+	for _, warning := range target.Warnings {
+		add("warning", warning)
+	}
+	return lines
+}
+
+// Waits lists the targets that a step waits for. Starts go in the reverse order of stops.
+func Waits(plan event.Plan, target event.Target, step event.Step) (waits []event.Wait) {
+	if step == event.StopStep {
+		return slices.Clone(target.WaitsFor)
+	}
+	for _, other := range plan.Targets {
+		for _, wait := range other.WaitsFor {
+			if wait.ID == target.ID {
+				waits = append(waits, event.Wait{ID: other.ID, Name: other.Name, Reason: wait.Reason})
+			}
+		}
+	}
+	return waits
+}
+
+// Few joins the first few names.
+func Few(names []string) string {
+	const most = 4
+	if len(names) > most+1 {
+		return Clean(fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most))
+	}
+	return Clean(strings.Join(names, ", "))
+}
+
+// Result writes an outcome: "stopped in 1.4s", or "killed after 20s: hook flush was still running".
+func Result(r event.Result) string {
+	line := string(r.Outcome)
+	switch r.Outcome {
+	case event.Stopped, event.Drained, event.Started:
+		if r.ElapsedMS > 0 {
+			line += " in " + MS(r.ElapsedMS)
+		}
+	default:
+		if r.ElapsedMS > 0 {
+			line += " after " + MS(r.ElapsedMS)
+		}
+	}
+	if r.Reason != "" {
+		line += ": " + r.Reason
+	}
+	return Clean(line)
+}
+
+// Summary writes the counts by outcome: "1 killed, 2 stopped in 20.1s".
+func Summary(s event.Summary) string {
+	var parts []string
+	for _, outcome := range slices.Sorted(maps.Keys(s.Counts)) {
+		parts = append(parts, fmt.Sprintf("%d %s", s.Counts[outcome], outcome))
+	}
+	if parts == nil {
+		return "nothing to do"
+	}
+	return Clean(strings.Join(parts, ", ") + " in " + MS(s.ElapsedMS))
+}
