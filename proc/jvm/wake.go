@@ -27,7 +27,7 @@ func hasStarted(view inside.View) bool {
 		return true
 	}
 	loaded, _ := readImage(view.PID)
-	done := readCounters(view, loaded)["sun.rt.vmInitDoneTime"]
+	done := readCounters(view, loaded)["sun.rt.createVmEndTime"]
 	return done != "" && done != "0"
 }
 
