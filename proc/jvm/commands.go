@@ -48,7 +48,7 @@ func loadError(text string) error {
 		return errors.New("the agent failed to start; see the JVM's error output")
 	case strings.Contains(text, "EnableDynamicAgentLoading"):
 		return errors.New("the JVM was started with -XX:-EnableDynamicAgentLoading")
-	case strings.Contains(text, "libinstrument"), strings.Contains(text, "java.instrument"):
+	case strings.Contains(text, "java.instrument"):
 		return errors.New("the JVM's runtime has no java.instrument module")
 	}
 	return refusal(text)

@@ -60,7 +60,7 @@ func (vm *VM) wake(ctx context.Context) (conn *net.UnixConn, err error) {
 		return conn, err
 	}
 	if loaded.java8() && slices.Contains(threadNames(vm.View.PID), "Attach Listener") {
-		return nil, fmt.Errorf("the attach socket /tmp/%s was removed, and Java 8 cannot make another", vm.socketName())
+		return nil, fmt.Errorf("the attach socket /tmp/%s was removed, and not every Java 8 can make another", vm.socketName())
 	}
 	if ctx.Err() != nil {
 		return nil, late(ctx, errNoAnswer)
