@@ -19,7 +19,7 @@ func Main(pid int, args []string) string {
 	}
 	var started launch
 	// Any other program, be it jshell or one that embeds a JVM, has arguments of its own kind.
-	if path.Base(args[0]) == "java" || program(pid) == "java" {
+	if isLauncher(path.Base(args[0])) || isLauncher(program(pid)) {
 		started = parseLaunch(args[1:], func(name string) (string, error) { return readOptionFile(pid, name) })
 		if !started.usesFiles {
 			return started.name()
@@ -38,6 +38,8 @@ func Main(pid int, args []string) string {
 	}
 	return started.name()
 }
+
+func isLauncher(name string) bool { return name == "java" || name == "jsvc" }
 
 // launch is what the java launcher makes of its arguments.
 type launch struct {
@@ -126,6 +128,8 @@ func takesValue(option string) bool {
 		"--limit-modules", "--add-exports", "--add-opens", "--add-reads", "--patch-module", "--enable-native-access",
 		"--enable-final-field-mutation", "--source", "-d", "--describe-module":
 		return true
+	case "-home", "-java-home", "-jvm", "-user", "-cwd", "-umask", "-wait", "-outfile", "-errfile", "-pidfile", "-procname":
+		return true // jsvc's
 	}
 	return false
 }

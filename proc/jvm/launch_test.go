@@ -39,6 +39,7 @@ func TestMainFromArguments(t *testing.T) {
 		"--disable-@files -cp @all Orders":                "Orders",
 		"@absent serve":                                   "",
 		"@absent -jar orders.jar":                         "orders.jar",
+		"-user app -pidfile run/pid -cp lib Daemon":       "Daemon",
 		"-version":                                        "",
 		"-cp":                                             "",
 		"-cp " + strings.Repeat("lib/a.jar:", 10_000) + " Orders": "Orders",
