@@ -15,8 +15,32 @@ type File struct {
 	Source []byte
 	// Services are in the file's order. Their dependencies exist and have no cycle.
 	Services []*Service
-	// Profiles are the file's own, which come before the built-in ones and replace those of the same name.
+	// Profiles are the file's own, which come before the built-in ones. One with a built-in's name is already laid over it.
 	Profiles []*Profile
+}
+
+// Service returns the service of that name, or nil. f may be nil.
+func (f *File) Service(name string) *Service {
+	if f != nil {
+		for _, s := range f.Services {
+			if s.Name == name {
+				return s
+			}
+		}
+	}
+	return nil
+}
+
+// Suggest returns the name of the service that a mistyped name is nearest to, or "". f may be nil.
+func (f *File) Suggest(name string) string {
+	if f == nil {
+		return ""
+	}
+	names := make([]string, len(f.Services))
+	for i, s := range f.Services {
+		names[i] = s.Name
+	}
+	return nearest(name, names)
 }
 
 // Service is one entry under "services".
@@ -54,7 +78,11 @@ type Profile struct {
 	// A process is the program if it has one of the names, where any are given, and matches, where that is given.
 	Process []string
 	Match   *regexp.Regexp
+	// Except rules out a command line, such as that of a tool which shares the server's executable.
+	Except *regexp.Regexp
 	Rules
+	// Own is the part of Rules that the file gave. It beats what is read from the program's own configuration.
+	Own Rules
 }
 
 // Rules say how to stop something. What is left zero is decided by the next level: flag, service, profile, default.
@@ -90,7 +118,7 @@ const (
 
 // Stage is the drain or the terminate stage.
 type Stage struct {
-	// None skips the drain.
+	// None skips the drain, or makes the terminate stage send nothing.
 	None bool
 	// Actions run one after another.
 	Actions []Action
