@@ -82,8 +82,11 @@ func billing(listener net.Listener) func() error {
 	return app.Wait
 }
 
+// ledgerStall is how far, of 100, the hook gets.
+const ledgerStall = 62
+
 func syncLedger(ctx context.Context) error {
-	for entry := range 62 {
+	for entry := range ledgerStall {
 		graceful.Progress(ctx, entry+1, 100)
 		time.Sleep(15 * time.Millisecond)
 	}

@@ -12,11 +12,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"os"
-	"os/signal"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"softstop.example/softstop/orchestrate/report"
@@ -33,7 +30,7 @@ type App struct {
 	hookTimeoutSet bool
 	badSetting     error
 
-	signals chan os.Signal
+	signals signals
 	socket  *socket
 	changed broadcast
 
@@ -69,7 +66,7 @@ func Logger(logger *slog.Logger) Option { return func(a *App) { a.logger = logge
 // New takes over the process's stop signals and opens its report socket. Call it once, and end main with [App.Wait].
 func New(name string, options ...Option) *App {
 	a := newApp(name, options...)
-	a.handleSignals()
+	a.signals = handleSignals(a)
 	var err error
 	if a.socket, err = listen(a); err != nil {
 		a.log().Warn("no report socket, so softstop cannot show this app's shutdown", "error", err)
@@ -80,7 +77,6 @@ func New(name string, options ...Option) *App {
 
 func newApp(name string, options ...Option) *App {
 	a := &App{name: name, phase: report.PhaseRunning, drainTimeout: 20 * time.Second, hookTimeout: 5 * time.Second}
-	a.signals = make(chan os.Signal, 16)
 	for _, e := range []*event{&a.draining, &a.stopping, &a.waiting, &a.interrupted, &a.done} {
 		*e = newEvent()
 	}
@@ -98,31 +94,6 @@ func (a *App) log() *slog.Logger {
 		return slog.With("app", a.name)
 	}
 	return a.logger
-}
-
-func (a *App) handleSignals() {
-	for _, sig := range []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR2} {
-		// Asking for an ignored signal would undo nohup, and closing the terminal would stop the app.
-		if !signal.Ignored(sig) {
-			signal.Notify(a.signals, sig)
-		}
-	}
-	go func() {
-		for sig := range a.signals {
-			switch sig {
-			case syscall.SIGPIPE:
-			case syscall.SIGUSR2:
-				a.Drain()
-			default:
-				a.Stop()
-			}
-		}
-	}()
-}
-
-func (a *App) releaseSignals() {
-	signal.Stop(a.signals)
-	close(a.signals)
 }
 
 // Ready reports whether the app takes new work. It turns false when the drain starts.

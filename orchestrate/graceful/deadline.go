@@ -122,13 +122,20 @@ func (p *pace) wanted(now time.Time) time.Time {
 	return p.last.Add(2 * p.longestGap)
 }
 
-// poolsAdvance returns the measure of a drain's advance. A pool that is still open can complete tasks for ever, so
+// drainAdvance returns the measure of a drain's advance. A pool that is still open can complete tasks for ever, so
 // it counts only when its backlog is lower than before.
-func (a *App) poolsAdvance() func() bool {
+func (a *App) drainAdvance() func() bool {
 	type mark struct{ completed, lowest int64 }
 	marks := map[string]mark{}
+	furthest := map[string]int64{}
 	return func() (advanced bool) {
-		for _, p := range a.snapshot().pools {
+		now := a.snapshot()
+		for _, h := range now.hooks {
+			if h.Done > furthest[h.Name] {
+				advanced, furthest[h.Name] = true, h.Done
+			}
+		}
+		for _, p := range now.pools {
 			backlog := p.Active + p.Queued
 			was, known := marks[p.Name]
 			if !known {

@@ -3,20 +3,14 @@ package graceful
 import (
 	"context"
 	"errors"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
 	"softstop.example/softstop/orchestrate/report"
 )
 
-const (
-	// cancelWait is the longest that cancelled work is waited for.
-	cancelWait = 2 * time.Second
-	// lateSignals is how long repeated signals stay harmless after the lifecycle, while main returns.
-	lateSignals = 5 * time.Second
-)
+// cancelWait is the longest that cancelled work is waited for.
+const cancelWait = 2 * time.Second
 
 // cutoff ends a drain that is out of time, in two steps. The first cuts what is being waited for. What had not had
 // its turn, such as a pool behind a request that hangs, gets a short one until the second.
@@ -40,7 +34,7 @@ func (a *App) run() {
 		faulty = a.drain(cut)
 	}()
 
-	pace := &pace{advanced: a.poolsAdvance()}
+	pace := &pace{advanced: a.drainAdvance()}
 	select {
 	case <-a.draining.Done():
 		ended, release := either(drained, a.stopping)
@@ -53,7 +47,7 @@ func (a *App) run() {
 	}
 	if faulty != nil {
 		a.socket.close()
-		a.releaseSignals()
+		a.signals.release(0)
 		a.update(func() { a.errs, a.closed = []error{faulty}, nothing })
 		return
 	}
@@ -73,7 +67,7 @@ func (a *App) run() {
 	a.update(func() { a.phase = report.PhaseDone })
 	a.socket.close()
 	a.log().Info("stopped")
-	time.AfterFunc(lateSignals, a.releaseSignals)
+	a.signals.release(lateSignals)
 }
 
 // drain waits for its trigger and runs the drain. It returns an error, having run nothing, if registration is faulty.
@@ -123,8 +117,7 @@ func (a *App) drainRound(cut cutoff, last bool) {
 		}
 	})
 	if starts {
-		// Ctrl-C also ends the reader in `app | tee log`, and the next log line would end the app in mid-drain.
-		signal.Notify(a.signals, syscall.SIGPIPE)
+		a.signals.surviveBrokenPipe()
 		a.log().Info("draining")
 	}
 	runInOrder(hooks, func(h *hook) { a.runHook(cut.next(), h, true) })
