@@ -83,6 +83,8 @@ type Profile struct {
 	Rules
 	// Own is the part of Rules that the file gave. It beats what is read from the program's own configuration.
 	Own Rules
+	// InheritsProcess is set on a file's profile whose Process is that of the built-in one.
+	InheritsProcess bool
 }
 
 // Rules say how to stop something. What is left zero is decided by the next level: flag, service, profile, default.

@@ -181,7 +181,7 @@ func (r *reader) fileProfile(e entry, refs *references) *Profile {
 	p.Own = p.Rules
 	if base := BuiltinNamed(p.Name); base != nil {
 		if p.Process == nil {
-			p.Process = base.Process
+			p.Process, p.InheritsProcess = base.Process, true
 		}
 		p.Match, p.Except, p.Rules = cmp.Or(p.Match, base.Match), cmp.Or(p.Except, base.Except), p.Over(base.Rules)
 	}

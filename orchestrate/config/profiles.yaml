@@ -14,7 +14,6 @@ profiles:
 
   haproxy:
     process: [haproxy]
-    except: '\s-(c|v+)(\s|$)'
     role: proxy
     drain: {signal: USR1, timeout: 30s}
     terminate: TERM
@@ -23,8 +22,6 @@ profiles:
 
   apache:
     process: [apache2, httpd, httpd-prefork, httpd-worker, httpd-event, httpd.worker, httpd.event]
-    # BusyBox has an httpd too, whose -p and -h Apache does not take.
-    except: '^\S*busybox\s|\s-[vf]*[ph](\s|\d)|\s-k\s+(stop|graceful-stop)(\s|$)|\s-[tvVSM](\s|$)'
     role: proxy
     drain: {signal: WINCH, timeout: 30s}
     terminate: TERM
@@ -50,7 +47,7 @@ profiles:
       USR2: reloads the configuration
 
   gunicorn:
-    process: [gunicorn, gunicorn3, gunicorn.app.wsgiapp]
+    process: [gunicorn, gunicorn.app.wsgiapp]
     role: app
     drain: {signal: TERM, timeout: 35s, limit: 30s}
     terminate: QUIT
@@ -59,9 +56,10 @@ profiles:
       HUP: reloads the configuration
 
   uwsgi:
-    process: [uwsgi, uwsgi-core, uWSGI, uwsgi_python3, pyuwsgi]
+    process: [uwsgi, uwsgi-core, uWSGI, uwsgi_python, pyuwsgi]
     role: app
-    drain: none
+    # No signal drains it. With a master FIFO, writing q to that takes this stage's place.
+    drain: {until: no-connections, timeout: 30s}
     terminate: INT
     harmful:
       USR2: ends it with no clean-up
@@ -71,7 +69,7 @@ profiles:
   unicorn:
     process: [unicorn, unicorn_rails]
     role: app
-    drain: {signal: QUIT, timeout: 65s}
+    drain: {signal: QUIT, timeout: 65s, limit: 60s}
     terminate: TERM
     harmful:
       USR2: starts a second master
@@ -80,7 +78,7 @@ profiles:
   puma:
     process: [puma]
     role: app
-    drain: {signal: TERM, timeout: 35s}
+    drain: {signal: TERM, timeout: 35s, limit: 30s}
     terminate: TERM
     harmful:
       USR2: restarts it
@@ -91,10 +89,11 @@ profiles:
     role: app
     drain: {signal: TSTP, until: idle, timeout: 30s}
     terminate: {signal: TERM, timeout: 30s, limit: 25s}
-    idle: '\[0 of \d+ busy\]'
+    # The title is rewritten only every few seconds, and "stopping" shows that this one is newer than the signal.
+    idle: '\[0 of \d+ busy\].* stopping'
 
   celery:
-    process: [celery, '[celeryd', '[celery']
+    process: [celery, '[celeryd']
     # The word after the global options is the command, and "worker" may also be an app's or a node's name.
     match: '^\[celeryd: |celery(\s+(-[Ab]|--(app|broker|result-backend|loader|config|workdir))\s+\S+|\s+(-[Ab]\S+|-[qC]+|--\S+=\S*|--(quiet|no-color|skip-checks)))*\s+worker(\s|$)'
     role: app
@@ -126,7 +125,7 @@ profiles:
       QUIT: ends it without saving
 
   valkey:
-    process: [valkey-server, valkey-check-rdb, valkey-check-aof, valkey-rdb-bgsave, valkey-aof-rewrite]
+    process: [valkey-server, valkey-check-rdb, valkey-check-aof, valkey-rdb-bgsave, valkey-aof-rewrite, valkey-rdb-to-replicas, valkey-module-fork]
     except: '^\S*valkey-check-(rdb|aof)(\s|$)'
     role: store
     drain: none
@@ -134,6 +133,12 @@ profiles:
     harmful:
       USR1: ends it without saving
       QUIT: ends it without saving
+
+  memcached:
+    process: [memcached]
+    role: store
+    drain: none
+    terminate: {signal: TERM, timeout: 15m}
 
   mysql:
     process: [mysqld, mariadbd, mysqld-debug]
@@ -169,12 +174,33 @@ profiles:
     drain: none
     terminate: {signal: TERM, timeout: 15m}
 
+  opensearch:
+    process: [org.opensearch.bootstrap.OpenSearch]
+    role: store
+    drain: none
+    terminate: {signal: TERM, timeout: 15m}
+
+  zookeeper:
+    process: [org.apache.zookeeper.server.quorum.QuorumPeerMain, org.apache.zookeeper.server.ZooKeeperServerMain]
+    role: store
+    drain: none
+    terminate: {signal: TERM, timeout: 15m}
+
+  cassandra:
+    process: [org.apache.cassandra.service.CassandraDaemon]
+    role: store
+    drain: none
+    terminate: {signal: TERM, timeout: 15m}
+
   rabbitmq:
     process: [beam.smp, beam]
     match: '\s-s rabbit boot(\s|$)'
     role: store
     drain: none
-    terminate: {exec: rabbitmqctl shutdown, timeout: 15m}
+    terminate:
+      # rabbitmqctl talks to the default node, which need not be the target.
+      exec: test "$(rabbitmqctl eval 'os:getpid().')" = "\"$SOFTSTOP_PID\"" && rabbitmqctl shutdown
+      timeout: 15m
     harmful:
       QUIT: halts the Erlang VM at once
       USR1: halts the Erlang VM with a crash dump

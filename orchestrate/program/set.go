@@ -2,7 +2,10 @@
 package program
 
 import (
+	"cmp"
+	"path"
 	"slices"
+	"strings"
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/proc"
@@ -39,23 +42,48 @@ func (s *Set) ownNamed(name string) *config.Profile {
 // Recognise returns the first profile that describes a process, or nil. A server's workers match as its master does.
 func (s *Set) Recognise(p *proc.Process) *config.Profile {
 	for _, profile := range s.own {
-		if describes(profile, p) {
+		if !profile.InheritsProcess && describes(profile, p) {
 			return profile
 		}
 	}
-	for _, b := range config.Builtins() {
-		if slices.ContainsFunc(b.Process, p.Is) && s.ownNamed(b.Name) == nil && describes(b.Profile(), p) {
-			return b.Profile()
+	// A script called etcd starts the server, and is not it.
+	if p.Kind() != proc.Ordinary || len(p.Args()) == 0 {
+		return nil
+	}
+	program, exe := unversioned(p.Program()), unversioned(path.Base(p.Exe()))
+	called := func(name string) bool {
+		if p.IsJava() {
+			// Only a main class counts: postgres.jar is someone's app.
+			return strings.Contains(name, ".") && p.Is(name)
 		}
+		return name == program || name == exe || p.Is(name)
+	}
+	for _, b := range config.Builtins() {
+		if !slices.ContainsFunc(b.Process, called) {
+			continue
+		}
+		own := s.ownNamed(b.Name)
+		if profile := cmp.Or(own, b.Profile()); (own == nil || own.InheritsProcess) && commandFits(profile, p) {
+			return profile
+		}
+	}
+	if name := renamedStore(p); name != "" {
+		return s.Named(name)
 	}
 	return nil
 }
 
+// unversioned turns mongod-7.0 into mongod.
+func unversioned(name string) string { return strings.TrimRight(name, "0123456789.-_") }
+
 func describes(profile *config.Profile, p *proc.Process) bool {
-	if len(p.Args()) == 0 || len(profile.Process) == 0 && profile.Match == nil {
-		return false
+	if len(profile.Process) == 0 {
+		return profile.Match != nil && len(p.Args()) > 0 && commandFits(profile, p)
 	}
-	return (len(profile.Process) == 0 || slices.ContainsFunc(profile.Process, p.Is)) &&
-		(profile.Match == nil || profile.Match.MatchString(p.Command())) &&
+	return slices.ContainsFunc(profile.Process, p.Is) && commandFits(profile, p)
+}
+
+func commandFits(profile *config.Profile, p *proc.Process) bool {
+	return (profile.Match == nil || profile.Match.MatchString(p.Command())) &&
 		(profile.Except == nil || !profile.Except.MatchString(p.Command()))
 }
