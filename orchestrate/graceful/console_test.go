@@ -86,11 +86,11 @@ func (c *console) last(typ report.Type, name string) report.Message {
 
 func (c *console) phase() report.Phase { return c.last(report.TypePhase, "").Phase }
 
-// reached is when a phase was reported, or zero.
-func (c *console) reached(phase report.Phase) time.Time {
+// drainedAt is when the app said drained, or zero.
+func (c *console) drainedAt() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if i := slices.IndexFunc(c.messages, func(m report.Message) bool { return m.Phase == phase }); i >= 0 {
+	if i := slices.IndexFunc(c.messages, func(m report.Message) bool { return m.Phase == report.PhaseDrained }); i >= 0 {
 		return c.times[i]
 	}
 	return time.Time{}

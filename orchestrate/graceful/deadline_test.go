@@ -34,7 +34,7 @@ func TestAPoolThatStillCompletesTasksAsksForTime(t *testing.T) {
 				if stage == report.Drain {
 					c.enter(stage, 10*time.Second)
 					time.Sleep(time.Minute + time.Second)
-					if at := c.reached(report.PhaseDrained); at.IsZero() || at.After(c.deadline) {
+					if at := c.drainedAt(); at.IsZero() || at.After(c.deadline) {
 						t.Errorf("drained at %v, with the deadline at %v", at, c.deadline)
 					}
 				}

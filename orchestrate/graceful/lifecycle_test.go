@@ -161,7 +161,7 @@ func TestADrainAloneCancelsNothingAndSaysDrainedAtOnce(t *testing.T) {
 		c := r.connect(0)
 		c.enter(report.Drain, time.Second)
 		time.Sleep(2 * time.Minute)
-		if at := c.reached(report.PhaseDrained).Sub(r.start); at != long {
+		if at := c.drainedAt().Sub(r.start); at != long {
 			t.Errorf("drained at %v, want %v", at, long)
 		}
 		c.wantPool(t, report.Pool{Name: "workers", State: report.Done, Completed: 1})
@@ -272,7 +272,7 @@ func TestWhatWaitsBehindHungWorkGetsAShortTurn(t *testing.T) {
 		<-c.closed
 		c.wantHook(t, "leave", report.Done)
 		c.wantPool(t, report.Pool{Name: "workers", State: report.Done, Completed: 1})
-		if !c.reached(report.PhaseDrained).IsZero() {
+		if !c.drainedAt().IsZero() {
 			t.Error("a drain that was cut said drained")
 		}
 	})

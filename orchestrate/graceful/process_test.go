@@ -140,7 +140,7 @@ func TestStuckTasksAndBadHooksAreNamedAndLaterHooksRun(t *testing.T) {
 			t.Errorf("%+v does not say %q", m, want)
 		}
 	}
-	if c.phase() != report.PhaseDone || !c.reached(report.PhaseDrained).IsZero() {
+	if c.phase() != report.PhaseDone || !c.drainedAt().IsZero() {
 		t.Errorf("got %+v", c.all())
 	}
 	p.Await(t, `result: pool "workers" is stuck in graceful.deafTask`)
