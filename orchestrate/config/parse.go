@@ -124,7 +124,7 @@ func (r *reader) words(e entry, check func(word string, at *yaml.Node)) (list []
 			return nil
 		}
 		if !seen[word] {
-			check(word, item.at)
+			check(word, item.value)
 			seen[word], list = true, append(list, word)
 		}
 	}

@@ -29,6 +29,12 @@ const (
 	maxPatternSize = 100_000
 )
 
+// Text that is copied from a web page has spaces that neither YAML nor a shell takes for spaces.
+const (
+	noBreakSpace = '\u00a0'
+	retypeSpaces = "replace the file's no-break spaces (U+00A0) with ordinary ones"
+)
+
 // reader turns YAML nodes into values. It keeps the first error, and after that reads nothing.
 type reader struct {
 	// name is the file in messages, and dir is what its paths are relative to.
@@ -67,7 +73,7 @@ func (r *reader) document(source []byte) entry {
 		}
 		switch {
 		case err != nil:
-			r.badSyntax(err)
+			r.badSyntax(err, source)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case found:
 			r.fail(document.Content[0], "a second document begins here").Try("remove the --- above, and keep every service under one \"services\"")
@@ -78,7 +84,7 @@ func (r *reader) document(source []byte) entry {
 	return entry{"the file", root, root}
 }
 
-func (r *reader) badSyntax(err error) {
+func (r *reader) badSyntax(err error, source []byte) {
 	at, text := &yaml.Node{}, err.Error()
 	hint := `check the indentation, and quote text that holds ": " or " #" or starts with one of * & [ { % @`
 	if bad, ok := errors.AsType[*yaml.LoadError](err); ok {
@@ -89,6 +95,8 @@ func (r *reader) badSyntax(err error) {
 		switch {
 		case bad.Stage == yaml.ReaderStage:
 			hint = "save the file as UTF-8 text"
+		case bytes.ContainsRune(source, noBreakSpace):
+			hint = retypeSpaces
 		case strings.Contains(text, "tab"), strings.Contains(text, "cannot start any token"):
 			hint = "indent with spaces, never tabs, and quote text that starts with % @ or `"
 		case strings.Contains(text, "escape"):
@@ -118,8 +126,8 @@ func (r *reader) is(e entry, kind yaml.Kind, want string) bool {
 	case isNull(n):
 		r.fail(e.at, "%s has no value", e.key).Try("give it %s, indented further if on the next line, or remove it", want)
 		return false
-	case n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.ShortTag(), "!!"):
-		// YAML would drop the "!pgrep" of a shell command without a word.
+	case strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!"):
+		// YAML would drop the "!" of a shell command without a word.
 		r.fail(n, "%s starts with %.40q, which YAML reads as a tag", e.key, n.Tag).Try("put the value in quotes")
 		return false
 	case n.Kind == kind:
@@ -252,6 +260,8 @@ func (r *reader) command(e entry) string {
 	text := strings.TrimSpace(r.verbatim(e))
 	if text == "" {
 		r.fail(e.value, "%s is empty", e.key).Try("give it a value, or remove it")
+	} else if strings.ContainsRune(text, noBreakSpace) {
+		r.fail(e.value, "%s holds a no-break space", e.key).Try(retypeSpaces)
 	}
 	return text
 }

@@ -3,6 +3,8 @@ package config
 import (
 	"maps"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -93,6 +95,10 @@ func (r *reader) actions(e entry) (list []Action) {
 func parseBareSignal(text string) (proc.Signal, error) {
 	if _, err := proc.ParseSignal(text); err != nil {
 		return 0, fault.Of(err).Try("write a signal such as TERM, or none, {timeout: 30s}, {exec: COMMAND} or {http: URL}")
+	}
+	// "drain: 30" is far more likely seconds than PWR. These are the numbers that people do write for signals.
+	if n, err := strconv.Atoi(text); err == nil && !slices.Contains([]int{1, 2, 3, 9, 12, 15}, n) {
+		return 0, fault.New("%d could be a signal or a time", n).Try("write {timeout: %ds} or {signal: %[1]d}", n)
 	}
 	return ParseStageSignal(text)
 }
