@@ -26,15 +26,15 @@ func (r *reader) link(f *File, refs references) {
 	}
 	for _, ref := range refs.profiles {
 		if !slices.Contains(profiles, ref.to) {
-			r.fail(ref.at, "there is no profile %.70q", ref.to).Try("%s", offer(ref.to, append(profiles, NoProfile)))
+			r.fail(ref.at, "there is no profile %.70q", ref.to).try("%s", offer(ref.to, append(profiles, NoProfile)))
 			return
 		}
 	}
 	for _, ref := range refs.unrecognisable {
 		if !slices.ContainsFunc(refs.profiles, func(use reference) bool { return use.to == ref.to }) {
-			err := r.fail(ref.at, "profile %s applies to nothing", ref.to).Try("give it process or match, or name it in a service's profile")
+			err := r.fail(ref.at, "profile %s applies to nothing", ref.to).try("give it process or match, or name it in a service's profile")
 			if near := nearest(ref.to, builtinNames()); near != "" {
-				err.Try("did you mean the built-in %q?", near)
+				err.try("did you mean the built-in %q?", near)
 			}
 			return
 		}
@@ -50,9 +50,9 @@ func (r *reader) checkOrder(f *File, dependencies []reference) {
 	}
 	for _, ref := range dependencies {
 		if _, exists := needs[ref.to]; !exists {
-			err := r.fail(ref.at, "%s depends on %.70q, which is not a service", ref.from, ref.to).Try("%s", offer(ref.to, names))
+			err := r.fail(ref.at, "%s depends on %.70q, which is not a service", ref.from, ref.to).try("%s", offer(ref.to, names))
 			if strings.ContainsAny(ref.to, ", ") {
-				err.Try("write a list, as in [db, cache]")
+				err.try("write a list, as in [db, cache]")
 			}
 			return
 		}
@@ -71,7 +71,7 @@ func (r *reader) checkOrder(f *File, dependencies []reference) {
 			}
 			if onTrail[ref.to] {
 				cycle := slices.Concat(trail[slices.Index(trail, ref.to):], []string{ref.to})
-				r.fail(ref.at, "depends_on goes in a circle: %s", strings.Join(cycle, " -> ")).Try("remove one of these dependencies, so that one service can start first")
+				r.fail(ref.at, "depends_on goes in a circle: %s", strings.Join(cycle, " -> ")).try("remove one of these dependencies, so that one service can start first")
 				break
 			}
 			visit(ref.to)

@@ -23,7 +23,7 @@ func Parse(path string, source []byte) (*File, error) {
 	}
 	r := &reader{name: filepath.Clean(path), dir: filepath.Dir(absolute)}
 	if len(source) > maxBytes {
-		return nil, r.fail(&yaml.Node{}, "the file is larger than %d KiB", maxBytes>>10).Try("share settings through anchors, or split it into several files")
+		return nil, r.fail(&yaml.Node{}, "the file is larger than %d KiB", maxBytes>>10).try("share settings through anchors, or split it into several files").err
 	}
 	f := &File{Path: absolute, Source: source}
 	var refs references
@@ -55,7 +55,7 @@ func (r *reader) named(e entry, what string) []entry {
 	}
 	list := r.entries(e)
 	if len(list) > maxEntries {
-		r.fail(list[maxEntries].at, "there are over %d %s", maxEntries, e.key).Try("split them into several files")
+		r.fail(list[maxEntries].at, "there are over %d %s", maxEntries, e.key).try("split them into several files")
 	}
 	foreign := func(c rune) bool {
 		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_-.@", c)
@@ -63,10 +63,10 @@ func (r *reader) named(e entry, what string) []entry {
 	for _, item := range list {
 		switch name := item.key; {
 		case name != "" && strings.Trim(name, "0123456789") == "", strings.HasPrefix(name, ":"):
-			r.fail(item.at, "the %s name %.70q would be read as a PID or a port", what, name).Try("start it with a letter, as in web-8080")
+			r.fail(item.at, "the %s name %.70q would be read as a PID or a port", what, name).try("start it with a letter, as in web-8080")
 		case name == "", len(name) > maxName, strings.ContainsFunc(name, foreign), name[0] == '-', name[0] == '.':
 			r.fail(item.at, "%.70q cannot be the name of a %s", name, what).
-				Try("use up to %d letters, digits and _ - . @, and do not start with - or .", maxName)
+				try("use up to %d letters, digits and _ - . @, and do not start with - or .", maxName)
 		}
 		if r.err != nil {
 			return nil
@@ -90,7 +90,7 @@ func (r *reader) service(e entry, refs *references) *Service {
 		},
 		"hosts": func(e entry) {
 			if s.Hosts = r.words(e, r.checkHost); len(s.Hosts) == 0 {
-				r.fail(e.at, "hosts is empty").Try("name a host, or remove the key for a service on this machine")
+				r.fail(e.at, "hosts is empty").try("name a host, or remove the key for a service on this machine")
 			}
 		},
 		"profile": func(e entry) {
@@ -110,7 +110,7 @@ func (r *reader) service(e entry, refs *references) *Service {
 	e.key = "service " + s.Name
 	r.read(e, known)
 	if s.Selector == (proc.Selector{User: s.Selector.User}) {
-		r.fail(e.at, "service %s does not say how to find its process", s.Name).Try("give it process, match, port or pidfile")
+		r.fail(e.at, "service %s does not say how to find its process", s.Name).try("give it process, match, port or pidfile")
 	}
 	return s
 }
@@ -133,9 +133,9 @@ func (r *reader) words(e entry, check func(word string, at *yaml.Node)) (list []
 
 func (r *reader) checkHost(host string, at *yaml.Node) {
 	if strings.HasPrefix(host, "-") {
-		r.fail(at, "the host %.70q would be read as an option of ssh", host).Try("put options in ~/.ssh/config, or pass --ssh")
+		r.fail(at, "the host %.70q would be read as an option of ssh", host).try("put options in ~/.ssh/config, or pass --ssh")
 	} else if strings.ContainsFunc(host, func(c rune) bool { return c == ',' || unicode.IsSpace(c) }) {
-		r.fail(at, "%.70q is not one host", host).Try("write a list, as in [web-1, web-2]")
+		r.fail(at, "%.70q is not one host", host).try("write a list, as in [web-1, web-2]")
 	}
 }
 
@@ -143,7 +143,7 @@ func (r *reader) env(e entry) map[string]string {
 	env := map[string]string{}
 	for _, item := range r.entries(e) {
 		if item.key == "" || strings.ContainsFunc(item.key, func(c rune) bool { return c == '=' || unicode.IsControl(c) }) {
-			r.fail(item.at, "%.70q cannot be the name of a variable", item.key).Try("write NAME: value")
+			r.fail(item.at, "%.70q cannot be the name of a variable", item.key).try("write NAME: value")
 		}
 		env[item.key] = r.verbatim(item)
 	}
@@ -159,7 +159,7 @@ func (r *reader) ready(e entry, ready *Ready) {
 	})
 	r.atMostOne(given, "keep one check; an exec can test several things", "port", "http", "exec")
 	if ready.Timeout == 0 && r.err == nil {
-		r.fail(given["timeout"].value, "no service can be ready in no time").Try("give the longest that a start may take, as in 60s")
+		r.fail(given["timeout"].value, "no service can be ready in no time").try("give the longest that a start may take, as in 60s")
 	}
 }
 
@@ -187,9 +187,9 @@ func (r *reader) fileProfile(e entry, refs *references) *Profile {
 	}
 	switch {
 	case strings.EqualFold(p.Name, NoProfile):
-		r.fail(e.at, "a profile cannot be called %q, which turns detection off", p.Name).Try("give it another name")
+		r.fail(e.at, "a profile cannot be called %q, which turns detection off", p.Name).try("give it another name")
 	case p.Drain.Until == Idle && p.Idle == nil:
-		r.fail(e.at, "profile %s waits until idle, and does not say what idle is", p.Name).Try("give idle a pattern for the process's title")
+		r.fail(e.at, "profile %s waits until idle, and does not say what idle is", p.Name).try("give idle a pattern for the process's title")
 	case p.Process == nil && p.Match == nil:
 		refs.unrecognisable = append(refs.unrecognisable, reference{to: p.Name, at: e.at})
 	}

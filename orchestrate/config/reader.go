@@ -51,14 +51,22 @@ type entry struct {
 }
 
 // fail records an error unless there is one already. The caller adds the hint.
-func (r *reader) fail(at *yaml.Node, format string, args ...any) *fault.Error {
+func (r *reader) fail(at *yaml.Node, format string, args ...any) mistake {
 	place := r.name
 	if at.Line > 0 {
 		place = fmt.Sprintf("%s:%d:%d", r.name, at.Line, max(at.Column, 1))
 	}
 	err := fault.New("%s: %s", place, fmt.Sprintf(format, args...))
 	r.err = cmp.Or(r.err, err)
-	return err
+	return mistake{err}
+}
+
+// mistake is an error that the reader has taken note of.
+type mistake struct{ err *fault.Error }
+
+func (m mistake) try(format string, args ...any) mistake {
+	m.err.Hint = fmt.Sprintf(format, args...)
+	return m
 }
 
 // document returns the file's only document, which is empty for an empty file.
@@ -76,7 +84,7 @@ func (r *reader) document(source []byte) entry {
 			r.badSyntax(err, source)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case found:
-			r.fail(document.Content[0], "a second document begins here").Try("remove the --- above, and keep every service under one \"services\"")
+			r.fail(document.Content[0], "a second document begins here").try("remove the --- above, and keep every service under one \"services\"")
 		default:
 			root, found = document.Content[0], true
 		}
@@ -103,7 +111,7 @@ func (r *reader) badSyntax(err error, source []byte) {
 			hint = "put a pattern in 'single quotes', where \\ stands for itself"
 		}
 	}
-	r.fail(at, "not valid YAML: %.200s", text).Try("%s", hint)
+	r.fail(at, "not valid YAML: %.200s", text).try("%s", hint)
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
@@ -112,7 +120,7 @@ func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag(
 func (r *reader) follow(n *yaml.Node) *yaml.Node {
 	target := cmp.Or(n.Alias, n)
 	if r.values += 1 + len(target.Value)/64; r.values > maxValues && r.err == nil {
-		r.fail(n, "the file has over %d values once its aliases are expanded", maxValues).Try("split it into several files")
+		r.fail(n, "the file has over %d values once its aliases are expanded", maxValues).try("split it into several files")
 	}
 	return target
 }
@@ -124,11 +132,11 @@ func (r *reader) is(e entry, kind yaml.Kind, want string) bool {
 	case r.err != nil:
 		return false
 	case isNull(n):
-		r.fail(e.at, "%s has no value", e.key).Try("give it %s, indented further if on the next line, or remove it", want)
+		r.fail(e.at, "%s has no value", e.key).try("give it %s, indented further if on the next line, or remove it", want)
 		return false
 	case strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!"):
 		// YAML would drop the "!" of a shell command without a word.
-		r.fail(n, "%s starts with %.40q, which YAML reads as a tag", e.key, n.Tag).Try("put the value in quotes")
+		r.fail(n, "%s starts with %.40q, which YAML reads as a tag", e.key, n.Tag).try("put the value in quotes")
 		return false
 	case n.Kind == kind:
 		return true
@@ -141,7 +149,7 @@ func (r *reader) is(e entry, kind yaml.Kind, want string) bool {
 	if kind == yaml.ScalarNode {
 		hint = `write one value, in quotes if it holds ": " or starts with [ or {`
 	}
-	r.fail(e.value, "%s takes %s, not %s", e.key, want, got).Try("%s", hint)
+	r.fail(e.value, "%s takes %s, not %s", e.key, want, got).try("%s", hint)
 	return false
 }
 
@@ -150,7 +158,7 @@ func (r *reader) entries(e entry) []entry { return r.merged(e, 0) }
 
 func (r *reader) merged(e entry, depth int) (list []entry) {
 	if depth > maxMergeDepth {
-		r.fail(e.at, "merges are nested over %d deep, or merge themselves", maxMergeDepth).Try("merge an anchor that is defined outside this mapping")
+		r.fail(e.at, "merges are nested over %d deep, or merge themselves", maxMergeDepth).try("merge an anchor that is defined outside this mapping")
 	}
 	if !r.is(e, yaml.MappingNode, "keys and values") {
 		return nil
@@ -164,13 +172,13 @@ func (r *reader) merged(e entry, depth int) (list []entry) {
 		case r.err != nil:
 			return nil
 		case key.Kind != yaml.ScalarNode:
-			r.fail(pair[0], "a key must be a word").Try("fill in any {{template}}, and quote text that starts with { or [")
+			r.fail(pair[0], "a key must be a word").try("fill in any {{template}}, and quote text that starts with { or [")
 		case key.ShortTag() == "!!merge":
 			for _, source := range r.items(item) {
 				inherited = append(inherited, r.merged(source, depth+1)...)
 			}
 		case first != nil:
-			r.fail(item.at, "%.70q is given twice, first on line %d", item.key, first.Line).Try("remove or rename one of them")
+			r.fail(item.at, "%.70q is given twice, first on line %d", item.key, first.Line).try("remove or rename one of them")
 		default:
 			seen[item.key], list = item.at, append(list, item)
 		}
@@ -226,14 +234,14 @@ func (r *reader) unknownKey(in, item entry, known fields) {
 	if before, _, joined := strings.Cut(item.key, ":"); joined && known[before] != nil {
 		hint = "put a space after the colon"
 	}
-	r.fail(item.at, "unknown key %.70q in %s", item.key, in.key).Try("%s", hint)
+	r.fail(item.at, "unknown key %.70q in %s", item.key, in.key).try("%s", hint)
 }
 
 // atMostOne refuses a mapping that has two of these keys, and reports whether it has one.
 func (r *reader) atMostOne(given map[string]entry, hint string, keys ...string) bool {
 	keys = slices.DeleteFunc(keys, func(key string) bool { return given[key].at == nil })
 	if len(keys) > 1 {
-		r.fail(given[keys[1]].at, "%s and %s cannot be given together", keys[0], keys[1]).Try("%s", hint)
+		r.fail(given[keys[1]].at, "%s and %s cannot be given together", keys[0], keys[1]).try("%s", hint)
 	}
 	return len(keys) > 0
 }
@@ -247,7 +255,7 @@ func (r *reader) verbatim(e entry) string {
 		return ""
 	}
 	if strings.ContainsRune(e.value.Value, 0) {
-		r.fail(e.value, "%.70q holds a NUL character", e.key).Try("remove it")
+		r.fail(e.value, "%.70q holds a NUL character", e.key).try("remove it")
 	}
 	return e.value.Value
 }
@@ -259,9 +267,9 @@ func (r *reader) command(e entry) string {
 	}
 	text := strings.TrimSpace(r.verbatim(e))
 	if text == "" {
-		r.fail(e.value, "%s is empty", e.key).Try("give it a value, or remove it")
+		r.fail(e.value, "%s is empty", e.key).try("give it a value, or remove it")
 	} else if strings.ContainsRune(text, noBreakSpace) {
-		r.fail(e.value, "%s holds a no-break space", e.key).Try(retypeSpaces)
+		r.fail(e.value, "%s holds a no-break space", e.key).try(retypeSpaces)
 	}
 	return text
 }
@@ -270,7 +278,7 @@ func (r *reader) command(e entry) string {
 func (r *reader) line(e entry) string {
 	text := r.command(e)
 	if strings.ContainsFunc(text, unicode.IsControl) {
-		r.fail(e.value, "%s holds a line break or a control character", e.key).Try("write it on one line, in 'single quotes' if it holds a \\")
+		r.fail(e.value, "%s holds a line break or a control character", e.key).try("write it on one line, in 'single quotes' if it holds a \\")
 	}
 	return text
 }
@@ -278,7 +286,7 @@ func (r *reader) line(e entry) string {
 func (r *reader) path(e entry) string {
 	path := r.line(e)
 	if strings.HasPrefix(path, "~") || strings.HasPrefix(path, "$") || strings.Contains(path, "${") {
-		r.fail(e.value, "%s is %.70q, but ~ and variables are not expanded in paths", e.key, path).Try("write the whole path, or one relative to this file")
+		r.fail(e.value, "%s is %.70q, but ~ and variables are not expanded in paths", e.key, path).try("write the whole path, or one relative to this file")
 	}
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
@@ -294,7 +302,7 @@ func parsed[T any](r *reader, e entry, parse func(string) (T, error)) (value T) 
 	}
 	value, err := parse(text)
 	if err != nil {
-		r.fail(e.value, "%.300s", err).Try("%s", fault.Of(err).Hint)
+		r.fail(e.value, "%.300s", err).try("%s", fault.Of(err).Hint)
 	}
 	return value
 }

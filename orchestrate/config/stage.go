@@ -53,7 +53,7 @@ func (r *reader) stage(e entry) (s Stage) {
 	given := r.read(e, known)
 	r.atMostOne(given, "list them under actions, in the order in which they run", "signal", "exec", "http", "actions")
 	if until, ok := given["until"]; ok && e.key != "drain" {
-		r.fail(until.at, "%s takes no until, since it ends when the processes are gone", e.key).Try("move until to the drain")
+		r.fail(until.at, "%s takes no until, since it ends when the processes are gone", e.key).try("move until to the drain")
 	}
 	if only != (Action{}) {
 		s.Actions = []Action{only}
@@ -78,7 +78,7 @@ func (r *reader) actions(e entry) (list []Action) {
 			item.key = "an action"
 			given := r.read(item, r.actionFields(&a))
 			if !r.atMostOne(given, `start each action with its own "-"`, "signal", "exec", "http") {
-				r.fail(item.at, "an action is empty").Try("give it signal, exec or http")
+				r.fail(item.at, "an action is empty").try("give it signal, exec or http")
 			}
 		}
 		if list = append(list, a); r.err != nil {
@@ -86,7 +86,7 @@ func (r *reader) actions(e entry) (list []Action) {
 		}
 	}
 	if len(list) == 0 {
-		r.fail(e.at, "%s has no actions", e.key).Try("list some, or write none for the stage")
+		r.fail(e.at, "%s has no actions", e.key).try("list some, or write none for the stage")
 	}
 	return list
 }
@@ -124,7 +124,7 @@ func (r *reader) http(e entry, method string) *HTTP {
 		"headers": func(e entry) { h.Headers = r.headers(e) },
 	})
 	if h.URL == "" {
-		r.fail(e.at, "http has no url").Try("add url: http://127.0.0.1:8080/path")
+		r.fail(e.at, "http has no url").try("add url: http://127.0.0.1:8080/path")
 	}
 	return h
 }
@@ -134,7 +134,7 @@ func (r *reader) headers(e entry) map[string]string {
 	foreign := func(c rune) bool { return c <= ' ' || c > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, c) }
 	for _, item := range r.entries(e) {
 		if item.key == "" || strings.ContainsFunc(item.key, foreign) {
-			r.fail(item.at, "%.70q cannot be the name of a header", item.key).Try("write Name: value")
+			r.fail(item.at, "%.70q cannot be the name of a header", item.key).try("write Name: value")
 		}
 		headers[item.key] = r.line(item)
 	}
