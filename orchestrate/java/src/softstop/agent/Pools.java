@@ -43,7 +43,11 @@ final class Pools {
         for (Thread thread : Threads.all()) {
             alive.add(thread);
             if (!examined.contains(thread) && !isHousekeeping(thread)) {
-                examine(thread, claimed, acceptors);
+                try {
+                    examine(thread, claimed, acceptors);
+                } catch (RuntimeException unknownVersion) {
+                    // One pool that cannot be read must not silence the rest.
+                }
             }
         }
         examined = alive;

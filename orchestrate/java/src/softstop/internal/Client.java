@@ -22,7 +22,7 @@ import java.util.Map;
  * unsent one with the same key, so it costs bounded memory and still ends on the true state.
  */
 final class Client {
-    static final int MAX_LINE = 1 << 20;
+    private static final int MAX_LINE = 1 << 20;
     private static final int MAX_UNSENT = 100_000;
     private static final long STALLED_AFTER = 250, FLUSH_LIMIT = 1000, LONGEST_STAGE = 366L * 86_400_000;
 
@@ -175,7 +175,7 @@ final class Client {
         String type = message.get("type");
         String stage = message.get("stage");
         if ("stacks".equals(type)) {
-            send("stacks", Json.line(Messages.of("stacks", "text", Stacks.dump(MAX_LINE - 100))));
+            send("stacks", Json.line(Messages.of("stacks", "text", stacks())));
         } else if ("stage".equals(type) && (Messages.DRAIN.equals(stage) || Messages.TERMINATE.equals(stage))) {
             double ms;
             try {
@@ -184,6 +184,14 @@ final class Client {
                 return;
             }
             hub.stage(stage, Math.max(0, Math.min(LONGEST_STAGE, (long) ms)));
+        }
+    }
+
+    private static String stacks() {
+        try {
+            return Stacks.dump(MAX_LINE - 100);
+        } catch (NoClassDefFoundError e) {
+            return "no thread dump: this runtime has no java.management module\n";
         }
     }
 

@@ -23,11 +23,7 @@ final class Stacks {
 
     /** Returns a dump that takes at most limit bytes as a JSON string. */
     static String dump(int limit) {
-        try {
-            return new Stacks().write(limit);
-        } catch (NoClassDefFoundError e) {
-            return "no thread dump: this runtime has no java.management module\n";
-        }
+        return new Stacks().write(limit);
     }
 
     private String write(int limit) {
@@ -40,36 +36,38 @@ final class Stacks {
         for (Thread thread : Threads.all()) {
             threads.put(thread.getId(), thread);
         }
-        // When not all fit, idle workers are the first to be left out.
-        List<String> busy = new ArrayList<>();
-        List<String> idle = new ArrayList<>();
+        List<String> parts = new ArrayList<>();
         for (ThreadInfo info : infos.values()) {
-            (Threads.innermost(info.getStackTrace(), true) != null ? busy : idle).add(thread(info, threads.get(info.getThreadId())));
+            parts.add(thread(info, threads.get(info.getThreadId())));
         }
-        busy.addAll(idle);
 
         String deadlocks = deadlocks(bean.findDeadlockedThreads(), limit / 2);
         String title = "Full thread dump " + System.getProperty("java.vm.name") + " (" + System.getProperty("java.vm.version")
                 + " " + System.getProperty("java.vm.info") + "):\n\n";
-        return title + fit(busy, limit - size(title) - size(deadlocks)) + deadlocks;
+        return title + fit(parts, limit - size(title) - size(deadlocks)) + deadlocks;
     }
 
     private static int size(String text) {
         return Json.quote(new StringBuilder(), text).length();
     }
 
+    /** Keeps the order, by which a reader tells shutdown hooks. The workers of pools are the first to be left out. */
     private static String fit(List<String> parts, int room) {
+        boolean[] kept = new boolean[parts.size()];
+        room -= 100;
+        for (boolean workers : new boolean[] {false, true}) {
+            for (int i = 0; i < kept.length; i++) {
+                if (parts.get(i).contains(".runWorker(") == workers && size(parts.get(i)) <= room) {
+                    room -= size(parts.get(i));
+                    kept[i] = true;
+                }
+            }
+        }
         StringBuilder out = new StringBuilder();
         int leftOut = 0;
-        room -= 100;
-        for (String part : parts) {
-            int size = size(part);
-            if (size > room) {
-                leftOut++;
-            } else {
-                room -= size;
-                out.append(part);
-            }
+        for (int i = 0; i < kept.length; i++) {
+            out.append(kept[i] ? parts.get(i) : "");
+            leftOut += kept[i] ? 0 : 1;
         }
         return leftOut == 0 ? out.toString() : out + "(" + leftOut + " more left out)\n\n";
     }
