@@ -1,37 +1,256 @@
-// Package remote runs the engine on other hosts, through the system's ssh.
+// Package remote runs the engine on other hosts, through the system's ssh. Each host plans its own targets and keeps
+// their deadlines. The near end merges the plans and runs the one scheduler.
 package remote
 
 import (
+	"cmp"
 	"context"
-	"io"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/proc/fault"
 )
 
 // Options say where a fleet's hosts are and how to reach them.
 type Options struct {
-	Hosts       []string
+	// Hosts are the values of --host. Each may be a comma list.
+	Hosts []string
+	// SSH and Remote are shell commands, for this machine and for the others. Empty is the default.
 	SSH, Remote string
-	File        *config.File
-	Local       orchestrate.Host
+	// File may be nil.
+	File  *config.File
+	Local orchestrate.Host
 }
 
-// Fleet is several hosts as one.
-type Fleet struct{ orchestrate.Host }
+// Fleet is several hosts as one orchestrate.Host.
+type Fleet struct {
+	named []string
+	file  *config.File
+	local orchestrate.Host
+	dial  func(ctx context.Context, host string, mayAsk bool) (*conn, error)
+	ctx   context.Context
+	stop  context.CancelCauseFunc
+	lists lists
+
+	mu    sync.Mutex
+	links map[string]*link
+	// silent is set once Connect has had its turn at the terminal.
+	silent bool
+}
 
 // New checks the options. It connects to nothing.
-func New(Options) (*Fleet, error) { return nil, errUnwritten }
-
-// Connect opens the links that a selection needs.
-func (f *Fleet) Connect(context.Context, orchestrate.Selection) error { return errUnwritten }
-
-// Close ends the links.
-func (f *Fleet) Close() {}
-
-// Serve is the far end of a link.
-func Serve(in io.Reader, out io.Writer, open func(*config.File) orchestrate.Host, record orchestrate.Consumer) error {
-	return errUnwritten
+func New(o Options) (*Fleet, error) {
+	f := &Fleet{file: o.File, local: o.Local, links: map[string]*link{}}
+	for _, list := range o.Hosts {
+		for host := range strings.SplitSeq(list, ",") {
+			if host = strings.TrimSpace(host); !slices.Contains(f.named, host) {
+				f.named = append(f.named, host)
+			}
+		}
+	}
+	hosts := slices.Clone(f.named)
+	for _, name := range f.stack() {
+		hosts = append(hosts, o.File.Service(name).Hosts...)
+	}
+	for _, host := range hosts {
+		if err := checkHost(host); err != nil {
+			return nil, err
+		}
+	}
+	f.dial = newSSH(o.SSH, o.Remote).dial
+	f.ctx, f.stop = context.WithCancelCause(context.Background())
+	return f, nil
 }
 
-var errUnwritten = io.ErrClosedPipe
+// Connect opens the links that a selection needs, and lets ssh ask its questions on the terminal. After it, a link
+// that is opened by another call fails if ssh has a question.
+func (f *Fleet) Connect(ctx context.Context, selection orchestrate.Selection) error {
+	s, err := f.divide(selection)
+	if err != nil {
+		return err
+	}
+	f.setSilent(false)
+	defer f.setSilent(true)
+	return together(s.hosts, func(i int) error {
+		host, err := f.host(s.hosts[i])
+		if l, far := host.(*link); far {
+			return l.connected(ctx)
+		}
+		return err
+	})
+}
+
+func (f *Fleet) setSilent(silent bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.silent = silent
+}
+
+// Close ends the links. A host finishes what it has begun.
+func (f *Fleet) Close() {
+	f.stop(errors.New("the link was closed"))
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, l := range f.links {
+		<-l.gone
+	}
+}
+
+// redial is the least time between two tries of one host, which may ban a client that keeps failing.
+const redial = 10 * time.Second
+
+// host does not wait for a new link to connect. Its calls do.
+func (f *Fleet) host(name string) (orchestrate.Host, error) {
+	if name == here {
+		return f.local, nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	old := f.links[name]
+	if old != nil && (old.ctx.Err() == nil || time.Since(old.made) < redial) {
+		return old, nil
+	}
+	if err := cmp.Or(checkHost(name), context.Cause(f.ctx)); err != nil {
+		return nil, err
+	}
+	mayAsk := !f.silent
+	l := newLink(f.ctx, name, f.file, func(ctx context.Context) (*conn, error) { return f.dial(ctx, name, mayAsk) })
+	if old != nil {
+		l.lost = context.Cause(old.ctx)
+	}
+	f.links[name] = l
+	return l, nil
+}
+
+func onHost(host, text string) string {
+	if host == here {
+		return text
+	}
+	return host + ": " + text
+}
+
+// together does something for every host at once. Its error names the hosts that failed, refusals before the rest.
+func together(hosts []string, do func(i int) error) error {
+	errs := make([]error, len(hosts))
+	var all sync.WaitGroup
+	for i := range hosts {
+		all.Go(func() { errs[i] = do(i) })
+	}
+	all.Wait()
+	refused := slices.ContainsFunc(errs, func(err error) bool { return err != nil && !fault.IsNoMatch(err) })
+	var joined *fault.Error
+	var texts []string
+	for i, err := range errs {
+		if err != nil && fault.IsNoMatch(err) != refused {
+			joined, texts = cmp.Or(joined, fault.Of(err)), append(texts, onHost(hosts[i], err.Error()))
+		}
+	}
+	if joined == nil {
+		return nil
+	}
+	if most := 4; len(texts) > most+1 {
+		texts = append(texts[:most], fmt.Sprintf("and %d more hosts", len(texts)-most))
+	}
+	joined.Text = strings.Join(texts, "; ")
+	return joined
+}
+
+// ask puts a question to each host about its share. With an error, the answers of the other hosts are there too.
+func ask[T any](f *Fleet, selection orchestrate.Selection, question func(name string, host orchestrate.Host, share orchestrate.Selection) (T, error)) ([]T, error) {
+	s, err := f.divide(selection)
+	if err != nil {
+		return nil, err
+	}
+	answers := make([]T, len(s.hosts))
+	return answers, together(s.hosts, func(i int) error {
+		host, err := f.host(s.hosts[i])
+		if err == nil {
+			answers[i], err = question(s.hosts[i], host, *s.of[s.hosts[i]])
+		}
+		return err
+	})
+}
+
+// Find is how an operator learns where something runs, so a selector has to match on only one of its hosts.
+func (f *Fleet) Find(ctx context.Context, selection orchestrate.Selection, status bool) (rows []orchestrate.Row, err error) {
+	selectors := []orchestrate.Selection{selection}
+	if !status {
+		selectors = singly(selection)
+	}
+	seen := map[orchestrate.Ref]bool{}
+	for _, selector := range selectors {
+		answers, err := ask(f, selector, func(_ string, host orchestrate.Host, share orchestrate.Selection) ([]orchestrate.Row, error) {
+			return host.Find(ctx, share, status)
+		})
+		found := slices.Concat(answers...)
+		if err != nil && (len(found) == 0 || !fault.IsNoMatch(err)) {
+			return nil, err
+		}
+		for _, row := range found {
+			if row.PID == 0 || !seen[row.Ref] {
+				seen[row.Ref], rows = true, append(rows, row)
+			}
+		}
+	}
+	return rows, nil
+}
+
+// Measure leaves out a host that is lost, which List reports.
+func (f *Fleet) Measure(ctx context.Context, refs []orchestrate.Ref, describe bool) ([]orchestrate.Figures, error) {
+	if len(refs) == 0 {
+		return nil, nil
+	}
+	answers, err := ask(f, orchestrate.Selection{Refs: refs}, func(_ string, host orchestrate.Host, share orchestrate.Selection) ([]orchestrate.Figures, error) {
+		if down(host) != nil {
+			return nil, nil
+		}
+		return host.Measure(ctx, share.Refs, describe)
+	})
+	return slices.Concat(answers...), err
+}
+
+// Details asks the host of ref.
+func (f *Fleet) Details(ctx context.Context, ref orchestrate.Ref, settings orchestrate.Settings, inspect bool) (orchestrate.Details, error) {
+	answers, err := ask(f, orchestrate.Selection{Refs: []orchestrate.Ref{ref}}, func(_ string, host orchestrate.Host, share orchestrate.Selection) (orchestrate.Details, error) {
+		return host.Details(ctx, share.Refs[0], settings, inspect)
+	})
+	return answers[0], err
+}
+
+// Evidence asks the named host.
+func (f *Fleet) Evidence(ctx context.Context, name, path string) (string, error) {
+	answers, err := ask(f, orchestrate.Selection{Refs: []orchestrate.Ref{{Host: name}}}, func(_ string, host orchestrate.Host, _ orchestrate.Selection) (string, error) {
+		return host.Evidence(ctx, here, path)
+	})
+	return answers[0], err
+}
+
+// Prepare plans on every host, and gives a job only if none refuses.
+func (f *Fleet) Prepare(ctx context.Context, q orchestrate.Request) (orchestrate.Job, error) {
+	if q.Selection.Empty() {
+		return nil, fault.New("nothing is selected").Try("give a name, a :port or a pattern, or pass --stack")
+	}
+	parts, err := ask(f, q.Selection, func(name string, host orchestrate.Host, share orchestrate.Selection) (*part, error) {
+		q := q
+		q.Selection = share
+		job, err := host.Prepare(ctx, q)
+		if err != nil {
+			return nil, err
+		}
+		return &part{Job: job, host: name}, nil
+	})
+	if err == nil {
+		return merge(q, f.file, parts), nil
+	}
+	closeAll(parts)
+	if fault.IsNoMatch(err) && slices.ContainsFunc(parts, func(p *part) bool { return p != nil }) {
+		err = fault.Of(err).Try("nothing was done on any host; pass --if-running to act on those where it matches")
+	}
+	return nil, err
+}

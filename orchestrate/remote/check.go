@@ -1,0 +1,130 @@
+package remote
+
+import (
+	"fmt"
+	"slices"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/proc/fault"
+)
+
+// What a host sends is checked here for all that a consumer indexes, counts or keeps. Its text is made harmless
+// where it is shown, like that of any process.
+
+const (
+	maxTargets = 10_000
+	// maxEvent leaves room for an app's longest message.
+	maxEvent = 2 * report.MaxLine
+	// maxKept is the most bytes for one target of notes, signals and new pools and hooks, which replace nothing.
+	maxKept = 4 << 20
+)
+
+func nonsense(format string, args ...any) error {
+	return fault.New("its softstop sent what cannot be understood: %s", clip(fmt.Sprintf(format, args...))).
+		Try("install the same release of softstop on both hosts, and keep login scripts from printing in the background")
+}
+
+func clip(text string) string { return fmt.Sprintf("%.1000s", text) }
+
+func knownStage(stage report.Stage) bool {
+	return slices.Contains([]report.Stage{report.Drain, report.Terminate, report.Kill, event.StartStage}, stage)
+}
+
+func soundTarget(t event.Target) bool {
+	return t.PID >= 0 && !slices.ContainsFunc(t.Stages, func(s event.PlannedStage) bool { return !knownStage(s.Stage) || s.TimeoutMS < 0 })
+}
+
+func checkPlan(plan *event.Plan, verb event.Verb) error {
+	if plan == nil || plan.Verb != verb {
+		return nonsense("no plan to %s", verb)
+	}
+	if len(plan.Targets) > maxTargets {
+		return fault.New("its plan has over %d targets", maxTargets).Try("select fewer processes")
+	}
+	for i, target := range plan.Targets {
+		if target.ID != event.ID(i+1) || !soundTarget(target) {
+			return nonsense("target %d of its plan", i+1)
+		}
+	}
+	return nil
+}
+
+func checkRows(rows []orchestrate.Row) error {
+	for _, row := range rows {
+		if row.PID < 0 || row.Parent < 0 {
+			return nonsense("a row with a negative PID")
+		}
+	}
+	return nil
+}
+
+func checkDetails(d orchestrate.Details) error {
+	depth := 0
+	for _, member := range d.Tree {
+		if member.Depth < 0 || member.Depth > depth+1 {
+			return nonsense("a tree that is out of order")
+		}
+		depth = member.Depth
+	}
+	for _, target := range d.Targets {
+		if !soundTarget(target) {
+			return nonsense("the stages of a target")
+		}
+	}
+	return checkRows([]orchestrate.Row{d.Row})
+}
+
+func soundResult(r event.Result, size int) bool {
+	return size <= maxEvent && r.ElapsedMS >= 0 && slices.Contains([]event.Outcome{
+		event.Stopped, event.Drained, event.Incomplete, event.Killed, event.Held, event.Survived, event.Respawned,
+		event.Aborted, event.Skipped, event.Denied, event.Started, event.Running, event.Failed,
+	}, r.Outcome)
+}
+
+// screen lets through the events, results aside, that are sound and leave memory bounded. A bad one is only dropped:
+// it may come from an app, and no app should be able to cut the link.
+type screen struct {
+	kept  map[event.ID]int
+	known map[subject]bool
+}
+
+func newScreen() screen { return screen{map[event.ID]int{}, map[subject]bool{}} }
+
+type subject struct {
+	id         event.ID
+	kind, name string
+}
+
+func (s *screen) admits(e event.Event, size, targets int) bool {
+	_, isNote := e.Body.(event.Note)
+	if e.ID < 0 || int(e.ID) > targets || e.ID == 0 && !isNote || size > maxEvent {
+		return false
+	}
+	switch body := e.Body.(type) {
+	case event.Stage:
+		return knownStage(body.Stage) && body.LeftMS >= 0
+	case event.Phase, event.Progress:
+		return true
+	case event.Pool:
+		return min(body.Active, body.Queued, body.Completed, body.Dropped) >= 0 && s.knows(subject{e.ID, "pool", body.Name}, size)
+	case event.Hook:
+		return min(body.Done, body.Total, body.MS) >= 0 && s.knows(subject{e.ID, "hook", body.Name}, size)
+	case event.Note, event.Signal:
+		return s.keeps(e.ID, size)
+	}
+	return false
+}
+
+func (s *screen) knows(about subject, size int) bool {
+	if !s.known[about] && s.keeps(about.id, size) {
+		s.known[about] = true
+	}
+	return s.known[about]
+}
+
+func (s *screen) keeps(id event.ID, size int) bool {
+	s.kept[id] += size
+	return s.kept[id] <= maxKept
+}

@@ -1,0 +1,236 @@
+package remote
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/proc/fault"
+)
+
+// Serve is the far end of a link. It returns once the link has ended and what was begun is finished and recorded.
+// open gets nil if there is no file. record gets each run, and may be nil.
+func Serve(in io.Reader, out io.Writer, open func(*config.File) orchestrate.Host, record orchestrate.Consumer) error {
+	// Caught and not ignored, because a service that is started from here would inherit the ignoring.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+	return serve(in, out, open, record)
+}
+
+type server struct {
+	// ctx ends with the link.
+	ctx    context.Context
+	fail   context.CancelCauseFunc
+	began  time.Time
+	record orchestrate.Consumer
+
+	// A write to a dead link can block for ever, so nothing that the engine or serve waits for may write.
+	writing sync.Mutex
+	out     io.Writer
+
+	mu      sync.Mutex
+	gates   map[int]*gate
+	running sync.WaitGroup
+}
+
+func serve(in io.Reader, out io.Writer, open func(*config.File) orchestrate.Host, record orchestrate.Consumer) error {
+	s := &server{began: time.Now(), record: record, out: out, gates: map[int]*gate{}}
+	s.ctx, s.fail = context.WithCancelCause(context.Background())
+	if _, err := out.Write(frame([]byte(greeting + version))); err != nil {
+		return err
+	}
+	frames := newReader(in)
+	go frames.watch(s.ctx, s.fail)
+	go everyBeat(s.ctx, func() { s.send(reply{}) })
+	go func() { s.fail(s.read(frames, open)) }()
+	<-s.ctx.Done()
+	// Once the lock has been held, keep adds no more.
+	s.mu.Lock()
+	clear(s.gates)
+	s.mu.Unlock()
+	s.running.Wait()
+	if err := context.Cause(s.ctx); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+func (s *server) send(r reply) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.ctx.Err() != nil {
+		return
+	}
+	r.Up = time.Since(s.began)
+	data, err := encode(r.retime(s.began, wireEpoch()))
+	if err != nil && r.ID != 0 {
+		data, err = encode(reply{Up: r.Up, ID: r.ID, Error: fault.Of(err).Try("select fewer processes")})
+	}
+	if err == nil {
+		_, err = s.out.Write(data)
+	}
+	if err != nil {
+		s.fail(err)
+	}
+}
+
+func (s *server) answer(q request, r reply, err error) {
+	if err != nil {
+		r = reply{Error: fault.Of(err)}
+	}
+	r.ID = q.ID
+	s.send(r)
+}
+
+func (s *server) read(frames *reader, open func(*config.File) orchestrate.Host) error {
+	var host orchestrate.Host
+	var unopened error = fault.New("the link was not opened")
+	for {
+		text, err := frames.next()
+		if err != nil {
+			return err
+		}
+		var q request
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		// A setting that this release does not know must not be passed over.
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&q); err != nil {
+			return fmt.Errorf("cannot read a request: %w", err)
+		}
+		switch {
+		case q.Op == opPing:
+		case q.Op == opOpen && host == nil:
+			var file *config.File
+			if unopened = nil; q.Path != "" {
+				file, unopened = config.Parse(q.Path, q.Source)
+			}
+			if unopened == nil {
+				host = open(file)
+			}
+		case unopened != nil:
+			go s.answer(q, reply{}, unopened)
+		case q.Job != 0:
+			s.route(q)
+		default:
+			go s.call(host, q)
+		}
+	}
+}
+
+func (s *server) call(host orchestrate.Host, q request) {
+	var r reply
+	var err error
+	switch q.Op {
+	case opFind:
+		r.Listing.Rows, err = host.Find(s.ctx, q.Selection, q.Status)
+	case opList:
+		r.Listing, err = host.List(s.ctx, q.Selection, q.Since)
+	case opMeasure:
+		r.Figures, err = host.Measure(s.ctx, q.Refs, q.Describe)
+	case opDetails:
+		r.Details, err = host.Details(s.ctx, q.Ref, q.Settings, q.Inspect)
+	case opEvidence:
+		r.Text, err = host.Evidence(s.ctx, "", q.Path)
+	case opPrepare:
+		var job orchestrate.Job
+		if job, err = host.Prepare(s.ctx, q.Request); err == nil {
+			r.Plan = new(job.Plan())
+			s.keep(q.ID, newGate(job))
+		}
+	default:
+		err = fault.New("its softstop cannot %.20q", q.Op).Try("install the same release of softstop on both hosts")
+	}
+	s.answer(q, r, err)
+}
+
+func (s *server) route(q request) {
+	s.mu.Lock()
+	g := s.gates[q.Job]
+	s.mu.Unlock()
+	switch {
+	case g == nil:
+		go s.answer(q, reply{}, fault.New("the plan is closed"))
+	case q.Op == opCommand:
+		g.obey(q.Command)
+	case q.Op == opStart:
+		offer(g.start, q)
+	case q.Op == opClose:
+		offer(g.close, q)
+	}
+}
+
+// offer puts a value in a channel with room for one. The first value stands.
+func offer[T any](c chan T, value T) {
+	select {
+	case c <- value:
+	default:
+	}
+}
+
+func (s *server) keep(id int, g *gate) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		g.Close()
+		return
+	}
+	s.gates[id] = g
+	s.running.Go(func() {
+		s.carry(id, g)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.gates, id)
+	})
+}
+
+// recordPatience is how long a finished run waits for the history.
+const recordPatience = 5 * time.Second
+
+// carry sees a job through from its plan to its record.
+func (s *server) carry(id int, g *gate) {
+	var start, closing request
+	select {
+	case start = <-g.start:
+	case <-g.close:
+	case <-s.ctx.Done():
+	}
+	if start.Op != opStart {
+		g.Close()
+		return
+	}
+	run, err := orchestrate.Begin(g, func(feed *event.Feed, _ func(string)) {
+		if <-g.real && s.record != nil {
+			s.record(feed, func(text string) { g.feed.Put(event.Event{Time: time.Now(), Body: event.Note{Text: text}}) })
+		}
+	})
+	defer g.feed.Close()
+	go func() {
+		s.answer(start, reply{}, err)
+		for batch := g.feed.Next(); batch != nil; batch = g.feed.Next() {
+			for _, e := range batch {
+				s.send(reply{Job: id, Event: &e})
+			}
+		}
+	}()
+	if err != nil {
+		return
+	}
+	select {
+	case closing = <-g.close:
+	case <-s.ctx.Done():
+	}
+	offer(g.real, !closing.Withdraw)
+	g.goAlone()
+	run.Wait(recordPatience)
+	go s.answer(closing, reply{}, nil)
+}
