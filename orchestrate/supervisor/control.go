@@ -2,10 +2,11 @@
 package supervisor
 
 import (
+	"fmt"
 	"time"
 
 	"softstop.example/softstop/orchestrate/action"
-	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/fault"
 )
 
 // Control is how one supervised target is stopped and started. Any of its commands may be nil.
@@ -40,5 +41,87 @@ func (c *Control) Comeback() string {
 	return c.comeback()
 }
 
-// Detect returns nil for a process that nothing supervises.
-func Detect(t *proc.Table, main *proc.Process, spared bool) (*Control, error) { return nil, nil }
+// policy says after which exits a supervisor starts a service again.
+type policy int
+
+const (
+	never policy = iota
+	// maybe is after some exits only, or not known.
+	maybe
+	always
+)
+
+const (
+	// glance is the watch for a supervisor that has been told not to respawn.
+	glance = 50 * time.Millisecond
+	// forever is the kill timeout from which it counts as disabled.
+	forever = 24 * time.Hour
+)
+
+// service is what a supervisor says of the thing that it runs.
+type service struct {
+	name     string
+	restarts policy
+	reach    reach
+	// stop and start are nil if unusable says why they cannot be run. byHand is then the operator's command.
+	stop, start *action.Command
+	unusable    error
+	byHand      string
+	// killsAfter is the timeout of stop, and kills is false only if that is known to be disabled. remedy says how to
+	// make the service fit to stop without a kill.
+	kills      bool
+	killsAfter time.Duration
+	remedy     string
+	// delay is how long after an exit a respawn can be seen, and afterStop the same once stop has succeeded.
+	delay, afterStop time.Duration
+	comeback         func() string
+	warnings         []string
+	// stopWarnings hold only if stop is used.
+	stopWarnings []string
+}
+
+// control chooses between a plain signal, the supervisor's stop and a refusal.
+func (s service) control(target fmt.Stringer, spared bool) (*Control, error) {
+	c := &Control{Name: s.name, Start: s.start, Warnings: s.warnings, comeback: s.comeback}
+	if s.stop != nil {
+		s.byHand = s.stop.String()
+	}
+	kills := "kills it if it takes long"
+	if s.killsAfter > 0 {
+		kills = "kills it after " + s.killsAfter.String()
+	}
+	switch {
+	case s.reach == contained:
+		// Its start would start more than the target, and does nothing while the rest runs.
+		c.Start = nil
+		if s.restarts != never {
+			c.Respawn = s.delay
+			c.Warnings = append(c.Warnings, fmt.Sprintf("it is only a part of %s, which is left running and may start it again", s.name))
+		}
+	case s.restarts == never:
+	case s.stop != nil && (!spared || !s.kills):
+		c.Stop, c.Wrapped, c.KillsAfter, c.Respawn = s.stop, s.reach == wrapped, s.killsAfter, s.afterStop
+		c.Warnings = append(c.Warnings, s.stopWarnings...)
+	case s.restarts == maybe:
+		why := "its stop " + kills
+		if s.stop == nil {
+			why = s.unusable.Error()
+		}
+		c.Respawn = s.delay
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s may start it again: it is signalled directly, because %s", s.name, why))
+	case s.stop == nil:
+		return nil, fault.New("%s would be started again as %s, and %v", target, s.name, s.unusable).Try("run: %s", s.byHand)
+	default:
+		return nil, fault.New("%s may not be killed, but as %s it comes back after a signal, and the supervisor's stop %s", target, s.name, kills).
+			Try("%s; or accept that risk with --kill always, or run: %s", s.remedy, s.byHand)
+	}
+	return c, nil
+}
+
+// cameBack words the result of Comeback.
+func cameBack(name string, pid int) string {
+	if pid == 0 {
+		return name
+	}
+	return fmt.Sprintf("%s (now PID %d)", name, pid)
+}
