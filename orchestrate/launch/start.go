@@ -1,0 +1,145 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"softstop.example/softstop/orchestrate/action"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/fault"
+)
+
+// Result is how a start ended.
+type Result struct {
+	// Outcome is Started, Running, Failed or Aborted.
+	Outcome event.Outcome
+	// PID is the service, or what a start that did not succeed has left running, or 0.
+	PID    int
+	Reason string
+	// Log is the end of what a start that failed has written.
+	Log []string
+}
+
+const (
+	portPatience = 5 * time.Second
+	// markVariable holds the service's key and the PID of its start command. By it a later start knows a copy that is
+	// not yet far enough along for a port or a pidfile to find it.
+	markVariable = "SOFTSTOP_START"
+)
+
+// Start starts the service unless it runs, and waits until it is ready. The end of ctx ends only the waiting.
+func (s Service) Start(ctx context.Context) Result {
+	p, err := s.prepare()
+	if err != nil {
+		return unstarted(ctx, err)
+	}
+	if err := p.awaitTurn(ctx); err != nil {
+		return unstarted(ctx, err)
+	}
+	defer endTurn(p.key())
+	for {
+		w, err := p.findOrLaunch(ctx)
+		if err != nil {
+			return unstarted(ctx, err)
+		}
+		// A copy that somebody else started may be on its way out, and then the start is ours after all.
+		if result, ended := w.await(ctx); w.launched || !ended {
+			return result
+		}
+	}
+}
+
+func unstarted(ctx context.Context, err error) Result {
+	if ctx.Err() != nil {
+		return Result{Outcome: event.Aborted, Reason: "not started"}
+	}
+	reason := err.Error()
+	if hint := fault.Of(err).Hint; hint != "" {
+		reason += "; " + hint
+	}
+	return Result{Outcome: event.Failed, Reason: reason}
+}
+
+func (p prepared) findOrLaunch(ctx context.Context) (*wait, error) {
+	for limit := time.Now().Add(min(portPatience, p.Ready.Timeout)); ctx.Err() == nil; _ = pause(ctx, 50*time.Millisecond) {
+		table := proc.NewTable(proc.Default())
+		earlier := p.earlierCommand(table)
+		pid, err := p.Find()
+		if err != nil {
+			return nil, err
+		}
+		if pid != 0 || earlier != nil {
+			return &wait{prepared: p, origin: earlier, pid: pid}, nil
+		}
+		if err = p.portsFree(table); err == nil {
+			return p.launch()
+		}
+		if time.Now().After(limit) {
+			return nil, err
+		}
+	}
+	return nil, ctx.Err()
+}
+
+func (s Service) markPrefix() string { return strconv.FormatInt(s.key(), 16) + "." }
+
+// earlierCommand returns the command of an earlier start, if that still runs.
+func (p prepared) earlierCommand(table *proc.Table) *proc.Process {
+	prefix := p.markPrefix()
+	found, _ := table.Scan(func(other *proc.Process) bool {
+		session, _ := unix.Getsid(other.PID)
+		return session == other.PID && other.Getenv(markVariable) == prefix+strconv.Itoa(other.PID) && p.trusts(other) && other.Running()
+	})
+	if len(found) == 0 {
+		return nil
+	}
+	return found[0]
+}
+
+func (p prepared) portsFree(table *proc.Table) error {
+	for _, port := range []proc.Port{p.Selector.Port, p.Ready.Port} {
+		if port.Number != 0 && listens(table, port) {
+			return errors.New("not started: " + taken(table, port))
+		}
+	}
+	return nil
+}
+
+func listens(table *proc.Table, port proc.Port) bool {
+	on, _ := table.Listeners(port)
+	return len(on) > 0
+}
+
+func taken(table *proc.Table, port proc.Port) string {
+	by := "another process"
+	if holders, _ := table.Select(proc.Selector{Port: port}); len(holders) > 0 {
+		by = proc.List(holders)
+	}
+	return fmt.Sprintf("%s is held by %s", port, by)
+}
+
+func (p prepared) launch() (*wait, error) {
+	log, from, err := p.openLog()
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	// Only the shell knows its PID in time, and only an exec makes that show in its environment.
+	argv := append(action.Shell(markVariable+`=$`+markVariable+`$$; exec "$0" "$@"`), action.Shell(p.script)...)
+	cmd, err := p.command(argv, markVariable+"="+p.markPrefix()).Start(log)
+	if err != nil {
+		return nil, err
+	}
+	w := &wait{prepared: p, launched: true, logFrom: from, origin: proc.Read(proc.Default(), cmd.Process.Pid)}
+	w.origin.Stat() // while it cannot have been reaped
+	exited, exit := context.WithCancelCause(context.Background())
+	w.exited = exited
+	go func() { exit(action.Exit(cmd.Wait())) }()
+	return w, nil
+}

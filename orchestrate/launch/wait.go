@@ -1,0 +1,313 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"softstop.example/softstop/orchestrate/action"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/fault"
+)
+
+const (
+	// steady is how long a ready process must last if it may be the launcher of a daemon, which listens and then forks.
+	steady = 100 * time.Millisecond
+	// settle is how long a process must last when nothing else shows that it has started well.
+	settle = time.Second
+	// handOver is how long after a command's exit its service may appear, as the child of a supervisor for one.
+	handOver = 500 * time.Millisecond
+	// findPatience is how long the selectors get to find a service that is ready.
+	findPatience = 3 * time.Second
+)
+
+// wait follows one copy of a service until it is ready.
+type wait struct {
+	prepared
+	// origin is the start command, where that is known. launched says that it is this start's own.
+	origin   *proc.Process
+	launched bool
+	logFrom  int64
+	// exited ends with a command that was launched, and its cause is the failure, if any.
+	exited   context.Context
+	exitedAt time.Time
+
+	// pid is what the selectors find, and has been since foundAt.
+	pid     int
+	foundAt time.Time
+	findErr error
+	// readyAt is when the check passed, and is zero until then. unready is why it last did not.
+	readyAt time.Time
+	unready error
+	said    string
+}
+
+// errEnded is wrapped by the failures after which nothing runs.
+var errEnded = errors.New("exited before it was ready")
+
+func (w *wait) await(outer context.Context) (result Result, ended bool) {
+	ctx, cancel := context.WithTimeout(outer, w.Ready.Timeout)
+	defer cancel()
+	if w.launched {
+		defer context.AfterFunc(w.exited, func() {
+			if w.failure() != nil {
+				cancel()
+			}
+		})()
+	}
+	var (
+		done bool
+		err  error
+	)
+	for gap := 10 * time.Millisecond; ; gap = min(gap*5/4, 250*time.Millisecond) {
+		if done, err = w.look(ctx); done || err != nil || pause(ctx, gap) != nil {
+			break
+		}
+	}
+	err = cmp.Or(w.failure(), err)
+	switch {
+	case err == nil && done && w.launched:
+		return Result{Outcome: event.Started, PID: w.pid}, false
+	case err == nil && done:
+		return Result{Outcome: event.Running, PID: w.pid}, false
+	case err == nil && outer.Err() != nil:
+		return Result{Outcome: event.Aborted, PID: w.left(), Reason: "not yet ready, and left running"}, false
+	case err == nil:
+		err = fmt.Errorf("not ready after %s: %w", w.Ready.Timeout, w.obstacle())
+	}
+	return w.failed(err), errors.Is(err, errEnded)
+}
+
+func (w *wait) failed(err error) Result {
+	result := Result{Outcome: event.Failed, PID: w.left(), Reason: err.Error()}
+	if result.PID != 0 {
+		result.Reason += fmt.Sprintf("; PID %d is left running", result.PID)
+	}
+	if w.launched {
+		if result.Log = w.tail(w.logFrom); result.Log != nil {
+			result.Reason += "; see " + w.logPath()
+		}
+	}
+	if w.said != "" && w.readyAt.IsZero() {
+		result.Log = append(result.Log, "ready check: "+w.said)
+	}
+	return result
+}
+
+// failure is set once the command has exited with an error.
+func (w *wait) failure() error {
+	if !w.launched || w.exited.Err() == nil || errors.Is(context.Cause(w.exited), context.Canceled) {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", errEnded, context.Cause(w.exited))
+}
+
+func (w *wait) originRuns() bool {
+	if w.origin == nil {
+		return false
+	}
+	now := w.origin.Again()
+	return now.Running() && now.Stat().Started.Equal(w.origin.Stat().Started)
+}
+
+func (w *wait) left() int {
+	switch {
+	case w.pid != 0 && proc.Read(proc.Default(), w.pid).Running():
+		return w.pid
+	case w.originRuns():
+		return w.origin.PID
+	}
+	return 0
+}
+
+func (w *wait) obstacle() error {
+	switch {
+	case w.readyAt.IsZero() && w.unready != nil:
+		return w.unready
+	case w.pid == 0:
+		return cmp.Or(w.findErr, fmt.Errorf("its selectors (%s) do not find it", w.Selector))
+	}
+	return errors.New("it has only just come up")
+}
+
+// look reports whether the service is ready, or why it never will be.
+func (w *wait) look(ctx context.Context) (bool, error) {
+	if w.readyAt.IsZero() {
+		if err := w.check(ctx); err == nil {
+			w.readyAt = time.Now()
+		} else if ctx.Err() == nil || w.unready == nil {
+			w.unready = err
+		}
+	}
+	runs := w.originRuns()
+	w.find(runs)
+	switch {
+	case w.pid == 0 && !runs:
+		return false, w.orphaned()
+	case w.readyAt.IsZero():
+		return false, nil
+	case w.pid == 0:
+		return false, w.unfound()
+	case !w.launched:
+		return true, nil
+	case w.port().Number == 0 && w.unready == nil:
+		// There is no check, or one that passed from the first, which may be the doing of another process.
+		return time.Since(w.foundAt) >= settle, nil
+	}
+	return !runs || min(time.Since(w.foundAt), time.Since(w.readyAt)) >= steady, nil
+}
+
+func (w *wait) find(originRuns bool) {
+	pid, err := w.Find()
+	// What is older than the command has only taken the service's port.
+	if pid != 0 && w.launched && originRuns && proc.Read(proc.Default(), pid).Stat().Started.Before(w.origin.Stat().Started) {
+		pid = 0
+	}
+	if pid != w.pid {
+		w.foundAt = time.Now()
+		if w.pid != 0 {
+			w.readyAt = time.Time{}
+		}
+	}
+	w.pid, w.findErr = pid, err
+}
+
+// port is the port that shows the service to be ready, if one does.
+func (s Service) port() proc.Port {
+	if s.Ready.HTTP != nil || s.Ready.Exec != "" {
+		return proc.Port{}
+	}
+	return cmp.Or(s.Ready.Port, s.Selector.Port)
+}
+
+func (w *wait) check(ctx context.Context) (err error) {
+	detail := func(line string) { w.said = line }
+	switch {
+	case w.port().Number != 0:
+		return w.checkPort()
+	case w.Ready.HTTP != nil:
+		err = action.Call(ctx, *w.Ready.HTTP, detail)
+	case w.Ready.Exec != "":
+		pid := w.left()
+		if pid == 0 { // a check such as kill -0 must never be given 0
+			return w.obstacle()
+		}
+		err = w.command(action.Shell(w.Ready.Exec), "SOFTSTOP_PID="+strconv.Itoa(pid)).Run(ctx, detail)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errors.New("its ready check has not answered")
+	} else if err != nil {
+		return fmt.Errorf("its ready check fails: %w", err)
+	}
+	return nil
+}
+
+func (w *wait) checkPort() error {
+	table, port := proc.NewTable(proc.Default()), w.port()
+	if !listens(table, port) {
+		return fmt.Errorf("nothing listens on %s", port)
+	}
+	runs := w.originRuns()
+	w.find(runs)
+	candidates := []int{w.pid}
+	if runs {
+		candidates = append(candidates, w.origin.PID)
+	}
+	for _, pid := range candidates {
+		if pid == 0 {
+			continue
+		}
+		// The sockets of another user's process cannot be read, and then a listener has to do.
+		if _, err := table.Select(proc.Selector{PID: pid, Port: port}); !fault.IsNoMatch(err) {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s, and its selectors (%s) do not find that", taken(table, port), w.Selector)
+}
+
+// unfound deals with a command that runs and has passed its check, but that the selectors do not find.
+func (w *wait) unfound() error {
+	checked := w.port().Number != 0 || w.Ready.HTTP != nil || w.Ready.Exec != ""
+	// Many a program refuses to start over a pidfile, so it gets the time to write its own first.
+	patience := settle
+	if checked {
+		patience = handOver
+	} else if w.origin.Again().Kind().Wraps() {
+		patience = findPatience
+	}
+	if w.Selector.Pidfile != "" && time.Since(w.readyAt) >= patience {
+		if pid := w.mainUnder(proc.NewTable(proc.Default()), w.origin.PID); pid != 0 {
+			if err := w.writePidfile(pid); err != nil {
+				return fmt.Errorf("it writes no pidfile, and softstop cannot: %w", err)
+			}
+			w.find(true)
+		}
+	}
+	if w.pid == 0 && checked && time.Since(w.readyAt) >= findPatience {
+		return fmt.Errorf("it is ready, but %w", w.obstacle())
+	}
+	return nil
+}
+
+// mainUnder returns the topmost process of a tree that the selectors other than the pidfile accept.
+func (w *wait) mainUnder(table *proc.Table, pid int) int {
+	selector := w.Selector
+	selector.PID, selector.Pidfile = pid, ""
+	if _, err := table.Select(selector); err == nil {
+		return pid
+	}
+	for _, child := range table.ChildrenOf(table.Get(pid)) {
+		if found := w.mainUnder(table, child.PID); found != 0 {
+			return found
+		}
+	}
+	return 0
+}
+
+// orphaned deals with a command that has exited while the selectors find nothing. It may have left a daemon that has
+// yet to listen or to write its pidfile.
+func (w *wait) orphaned() error {
+	if w.exitedAt.IsZero() {
+		w.exitedAt = time.Now()
+	}
+	switch {
+	case !w.launched:
+		return errEnded
+	case time.Since(w.exitedAt) < handOver:
+		return nil
+	}
+	heirs := w.heirs()
+	switch {
+	case len(heirs) == 0 && w.findErr == nil:
+		return fmt.Errorf("%w, and left nothing that its selectors (%s) find", errEnded, w.Selector)
+	case len(heirs) == 0:
+		return w.findErr
+	case w.unready != nil && !w.readyAt.IsZero() && time.Since(w.readyAt) >= findPatience:
+		return fmt.Errorf("it is ready, but %w", w.obstacle())
+	}
+	return nil
+}
+
+// heirs lists what the command may have left behind. Servers wipe their environment and supervisors pass none on, so
+// until the service has been seen, whatever was born in the command's time and has no mark counts as well.
+func (w *wait) heirs() []*proc.Process {
+	table := proc.NewTable(proc.Default())
+	mark, self := w.markPrefix()+strconv.Itoa(w.origin.PID), table.Get(os.Getpid())
+	found, _ := table.Scan(func(p *proc.Process) bool {
+		born := p.Stat().Started
+		if born.Before(w.origin.Stat().Started) || !p.Running() || table.Protected(p) != "" {
+			return false
+		}
+		if has := p.Getenv(markVariable); has != "" {
+			return has == mark
+		}
+		return w.foundAt.IsZero() && born.Before(w.exitedAt.Add(handOver)) && !slices.Contains(table.Ancestors(p), self)
+	})
+	return found
+}
