@@ -1,0 +1,207 @@
+package history
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"time"
+
+	"softstop.example/softstop/orchestrate/event"
+)
+
+const (
+	version = 1
+	// Past detailBytes a record takes only signals, results and the summary, and past maxBytes only the summary.
+	detailBytes = 3 << 20
+	maxBytes    = 6 << 20
+	// namedTargets keeps the first line short.
+	namedTargets = 20
+)
+
+// header is the first line of a record. Events follow, one a line.
+type header struct {
+	Version  int        `json:"softstop_history"`
+	Time     time.Time  `json:"time"`
+	UID      int        `json:"uid"`
+	SudoUser string     `json:"sudo_user,omitempty"`
+	PID      int        `json:"pid"`
+	Verb     event.Verb `json:"verb"`
+	Targets  []string   `json:"targets"`
+	Count    int        `json:"count"`
+}
+
+// Record writes a run's events as they come. It is an orchestrate.Consumer.
+func Record(feed *event.Feed, warn func(string)) {
+	if err := record(feed); err != nil {
+		warn("this run is not recorded in the history: " + err.Error())
+	}
+}
+
+func record(feed *event.Feed) error {
+	batch := feed.Next()
+	if batch == nil {
+		return nil
+	}
+	plan, _ := batch[0].Body.(event.Plan)
+	if len(plan.Targets) == 0 {
+		return nil
+	}
+	s, err := locate()
+	if err != nil {
+		return err
+	}
+	file, err := s.create(batch[0].Time, recordEnding)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	r := recorder{shown: map[event.ID][]*shown{}}
+	if r.lines, err = json.Marshal(headerOf(batch[0].Time, plan)); err != nil {
+		return err
+	}
+	r.lines = append(r.lines, '\n')
+	for first := true; batch != nil; batch, first = feed.Next(), false {
+		for _, e := range batch {
+			r.take(e)
+		}
+		before := blocks(r.written)
+		if err := r.flush(file); err != nil {
+			// On a full disk, making room is what lets the next run be recorded.
+			s.keepBounded(s.tally(1))
+			return err
+		}
+		if grown := blocks(r.written) - before; grown > 0 {
+			if unpruned := s.tally(grown); first {
+				s.keepBounded(unpruned)
+			}
+		}
+	}
+	return nil
+}
+
+func headerOf(at time.Time, plan event.Plan) header {
+	h := header{Version: version, Time: at, UID: os.Geteuid(), SudoUser: os.Getenv("SUDO_USER"), PID: os.Getpid(), Verb: plan.Verb, Count: len(plan.Targets)}
+	for _, target := range plan.Targets[:min(h.Count, namedTargets)] {
+		name := target.Name
+		if target.Host != "" {
+			name = target.Host + ":" + name
+		}
+		h.Targets = append(h.Targets, name)
+	}
+	return h
+}
+
+// recorder keeps each change of state. Of the counts that tick in between it keeps the last, which it holds back
+// until the target's next stage or its result.
+type recorder struct {
+	lines   []byte
+	written int64
+	shown   map[event.ID][]*shown
+}
+
+// subject is a pool or a hook of a target, or its progress.
+type subject struct{ kind, name string }
+
+type shown struct {
+	subject
+	state string
+	held  *event.Event
+}
+
+func stateOf(body event.Body) (_ subject, state string, ticks bool) {
+	switch body := body.(type) {
+	case event.Pool:
+		return subject{"pool", body.Name}, string(body.State), true
+	case event.Hook:
+		return subject{"hook", body.Name}, string(body.State), true
+	case event.Progress:
+		return subject{}, string(body.Listener), true
+	}
+	return subject{}, "", false
+}
+
+func (r *recorder) take(e event.Event) {
+	size := r.written + int64(len(r.lines))
+	limit := int64(detailBytes)
+	switch e.Body.(type) {
+	case event.Summary:
+		limit = size
+	case event.Signal, event.Result:
+		limit = maxBytes
+	}
+	if size > limit || r.holds(e) {
+		return
+	}
+	switch e.Body.(type) {
+	case event.Stage, event.Result:
+		for _, s := range r.shown[e.ID] {
+			if s.held != nil && size <= detailBytes {
+				r.add(*s.held)
+			}
+			s.held = nil
+		}
+	}
+	r.add(e)
+}
+
+func (r *recorder) holds(e event.Event) bool {
+	about, state, ticks := stateOf(e.Body)
+	if !ticks {
+		return false
+	}
+	at := slices.IndexFunc(r.shown[e.ID], func(s *shown) bool { return s.subject == about })
+	if at < 0 {
+		r.shown[e.ID] = append(r.shown[e.ID], &shown{subject: about, state: state})
+		return false
+	}
+	s := r.shown[e.ID][at]
+	if s.held = nil; s.state == state {
+		s.held = new(e)
+	}
+	s.state = state
+	return s.held != nil
+}
+
+func (r *recorder) add(e event.Event) {
+	e.Body = withoutSecrets(e.Body)
+	if line, err := e.MarshalJSON(); err == nil {
+		r.lines = append(append(r.lines, line...), '\n')
+	}
+}
+
+func (r *recorder) flush(file *os.File) error {
+	if len(r.lines) == 0 {
+		return nil
+	}
+	n, err := file.Write(r.lines)
+	r.lines, r.written = r.lines[:0], r.written+int64(n)
+	return err
+}
+
+// withoutSecrets drops the arguments and the output of commands. Other consumers share the slices of a plan.
+func withoutSecrets(body event.Body) event.Body {
+	switch body := body.(type) {
+	case event.Plan:
+		body.Targets = slices.Clone(body.Targets)
+		for i := range body.Targets {
+			stages := slices.Clone(body.Targets[i].Stages)
+			for j := range stages {
+				stages[j].Action = stages[j].Label
+			}
+			body.Targets[i].Stages = stages
+		}
+		return body
+	case event.Stage:
+		body.Action = body.Label
+		return body
+	case event.Hook:
+		if body.Action {
+			body.Detail = ""
+		}
+		return body
+	case event.Result:
+		body.Log = nil
+		return body
+	}
+	return body
+}
