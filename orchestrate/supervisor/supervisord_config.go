@@ -30,8 +30,7 @@ type section map[string]string
 func (c supervisordConfig) get(name, key string) string { return c.sections[name][key] }
 
 // configPaths lists where the daemon has looked for its file, in order.
-func configPaths(daemon *proc.Process) (paths []string) {
-	args := daemon.Args()
+func configPaths(args []string) (paths []string) {
 	script := slices.IndexFunc(args, func(arg string) bool { return strings.HasSuffix(arg, "supervisord") })
 	for i := script + 1; i < len(args); i++ {
 		option, value, joined := strings.Cut(args[i], "=")
@@ -61,7 +60,7 @@ func readSupervisordConfig(daemon *proc.Process, user inside.User) (supervisordC
 		return err
 	}
 	err := errors.New("it is gone")
-	for _, path := range configPaths(daemon) {
+	for _, path := range configPaths(daemon.Args()) {
 		// A daemon may have left the folder that it was started in, which its shell has recorded.
 		for _, c.cwd = range []string{daemon.Cwd(), daemon.Getenv("PWD")} {
 			if !filepath.IsAbs(c.abs(path)) {
