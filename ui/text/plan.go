@@ -46,9 +46,12 @@ func Plan(plan event.Plan) []string {
 	return lines
 }
 
+// TargetColumn is where the second of the two columns of Target begins.
+const TargetColumn = 11
+
 // Target writes what one target waits for, its stages and its warnings.
 func Target(plan event.Plan, target event.Target) (lines []string) {
-	add := func(head, rest string) { lines = append(lines, Clean(fmt.Sprintf("%-10s %s", head, rest))) }
+	add := func(head, rest string) { lines = append(lines, Clean(fmt.Sprintf("%-*s%s", TargetColumn, head, rest))) }
 	waits := Waits(plan, target, plan.Verb.Steps()[0])
 	for len(waits) > 0 {
 		reason := waits[0].Reason

@@ -1,0 +1,182 @@
+package ui
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"softstop.example/softstop/orchestrate"
+)
+
+// entry is a row in its place in the list.
+type entry struct {
+	*orchestrate.Row
+	rank, depth int
+	children    []*entry
+	// exited keeps the place of the cursor's row after its process has gone.
+	exited bool
+}
+
+// The ways in which a word of the filter matches, best first.
+const (
+	isName = iota
+	isNumber
+	startsName
+	inName
+	inFact
+	inCommand
+	nearName
+	nearCommand
+	noMatch
+)
+
+// rank says how well a row matches all the words of a filter, which are in lower case. Lower is better.
+func rank(row *orchestrate.Row, words []string) (total int, matches bool) {
+	for _, word := range words {
+		match := matchWord(row, word)
+		if match == noMatch {
+			return 0, false
+		}
+		total += match
+	}
+	return total, true
+}
+
+func matchWord(row *orchestrate.Row, word string) int {
+	name := strings.ToLower(row.Name)
+	port := ":" + strings.TrimPrefix(word, ":")
+	switch {
+	case name == word:
+		return isName
+	case word == strconv.Itoa(row.PID) || slices.ContainsFunc(row.Ports, func(p string) bool { return p == port || strings.HasPrefix(p, port+"/") }):
+		return isNumber
+	case strings.HasPrefix(name, word):
+		return startsName
+	case strings.Contains(name, word):
+		return inName
+	case strings.Contains(strings.ToLower(row.User+" "+row.Host+" "+strings.Join(row.Ports, " ")), word):
+		return inFact
+	}
+	command := strings.ToLower(row.Command)
+	switch {
+	case strings.Contains(command, word):
+		return inCommand
+	case strings.Trim(word, ":0123456789") == "": // a number that is nearly right is another number
+		return noMatch
+	case near(name, word, len(name)):
+		return nearName
+	case near(command, word, len(word)+2): // any letters at all can be found somewhere in a long command
+		return nearCommand
+	}
+	return noMatch
+}
+
+// near reports whether some span bytes of s hold the letters of word in order.
+func near(s, word string, span int) bool {
+	for {
+		start := strings.IndexByte(s, word[0])
+		if start < 0 {
+			return false
+		}
+		found := 0
+		for i := start; i < min(start+span, len(s)) && found < len(word); i++ {
+			if s[i] == word[found] {
+				found++
+			}
+		}
+		if found == len(word) {
+			return true
+		}
+		s = s[start+1:]
+	}
+}
+
+// order is a way to sort, named after its column.
+type order int
+
+const (
+	byName order = iota
+	byCPU
+	byMemory
+	byUptime
+	byPID
+	orders
+)
+
+func (l *list) compare(a, b *entry) int {
+	if a.rank != b.rank {
+		return a.rank - b.rank
+	}
+	var by int
+	switch l.order {
+	case byName:
+		if by = cmp.Or(first(a.Protected == "", b.Protected == ""), first(a.IsService(), b.IsService())); by == 0 {
+			by = strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
+		}
+	case byCPU:
+		by = cmp.Compare(l.figures[b.Ref].CPU, l.figures[a.Ref].CPU)
+	case byMemory:
+		by = cmp.Compare(l.figures[b.Ref].Memory, l.figures[a.Ref].Memory)
+	case byUptime:
+		by = b.Started.Compare(a.Started)
+	}
+	return cmp.Or(by, strings.Compare(a.Host, b.Host), a.PID-b.PID)
+}
+
+// first sorts what holds before what does not.
+func first(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// arrange filters, folds and sorts the rows.
+func (l *list) arrange() (shown []*entry) {
+	type process struct {
+		host string
+		pid  int
+	}
+	words := strings.Fields(strings.ToLower(l.filter))
+	onlyServices := l.onlyServices()
+	var found []*entry
+	parents := map[process]*entry{}
+	for i := range l.rows {
+		row := &l.rows[i]
+		rank, matches := rank(row, words)
+		if !matches || onlyServices && !row.IsService() && row.Parent == 0 {
+			continue
+		}
+		e := &entry{Row: row, rank: rank}
+		found = append(found, e)
+		if row.PID != 0 {
+			parents[process{row.Host, row.PID}] = e
+		}
+	}
+	var roots []*entry
+	for _, e := range found {
+		// A fold never hides a service, or a better match, under something less.
+		parent := parents[process{e.Host, e.Parent}]
+		if parent != nil && parent.rank <= e.rank && (parent.IsService() || !e.IsService()) {
+			parent.children = append(parent.children, e)
+		} else if !onlyServices || e.IsService() {
+			roots = append(roots, e)
+		}
+	}
+	var add func(level []*entry, depth int)
+	add = func(level []*entry, depth int) {
+		slices.SortFunc(level, l.compare)
+		for _, e := range level {
+			e.depth, shown = depth, append(shown, e)
+			if l.unfolded[e.Ref] {
+				add(e.children, depth+1)
+			}
+		}
+	}
+	add(roots, 0)
+	return shown
+}

@@ -1,0 +1,126 @@
+package ui
+
+import (
+	"sync"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/event"
+)
+
+// session holds the console's runs. It outlives the screen, so that they can be aborted, awaited and summed up when
+// there is no terminal any more.
+type session struct {
+	record  orchestrate.Consumer
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	launches []*launch
+	aborted  bool
+}
+
+// launch is an accepted plan. Commands wait in it while its hosts are still claiming the targets.
+type launch struct {
+	watch bool
+	// story and err may be read once the session has closed.
+	story *story
+	err   error
+
+	mu     sync.Mutex
+	run    *orchestrate.Run
+	queued []event.Command
+}
+
+// begin carries out a job, unless the session has been aborted. follow gets its events, or refused the reason why
+// there are none.
+func (s *session) begin(job orchestrate.Job, follow orchestrate.Consumer, refused func(error)) *launch {
+	l := &launch{watch: job.Plan().Verb == event.VerbWatch, story: newStory(job.Plan())}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.aborted {
+		return l
+	}
+	s.launches = append(s.launches, l)
+	told := make(chan struct{})
+	consumers := []orchestrate.Consumer{follow, func(feed *event.Feed, _ func(string)) {
+		defer close(told)
+		for batch := feed.Next(); batch != nil; batch = feed.Next() {
+			l.story.apply(batch)
+		}
+	}}
+	if s.record != nil && !l.watch {
+		consumers = append(consumers, s.record)
+	}
+	s.running.Go(func() {
+		run, err := orchestrate.Begin(job, consumers...)
+		l.started(run, err)
+		if err != nil {
+			refused(err)
+			return
+		}
+		run.Wait(patience)
+		<-told
+	})
+	return l
+}
+
+func (l *launch) started(run *orchestrate.Run, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.run, l.err = run, err; err != nil {
+		return
+	}
+	for _, command := range l.queued {
+		run.Send(command)
+	}
+}
+
+func (l *launch) send(op event.Op, id event.ID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if command := (event.Command{Op: op, ID: id}); l.run == nil {
+		l.queued = append(l.queued, command)
+	} else {
+		l.run.Send(command)
+	}
+}
+
+func (s *session) each(do func(*launch)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.launches {
+		do(l)
+	}
+}
+
+// abort ends every run, and lets no other begin.
+func (s *session) abort() {
+	s.mu.Lock()
+	s.aborted = true
+	s.mu.Unlock()
+	s.each(func(l *launch) { l.send(event.Abort, 0) })
+}
+
+// detach tells the runs that nobody will answer for a paused or held target.
+func (s *session) detach() { s.each(func(l *launch) { l.send(event.Detach, 0) }) }
+
+func (s *session) isAborted() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.aborted
+}
+
+// close leaves the runs to themselves, and returns a channel that is closed when all have ended.
+func (s *session) close() <-chan struct{} {
+	s.detach()
+	s.each(func(l *launch) {
+		if l.watch {
+			l.send(event.Abort, 0)
+		}
+	})
+	ended := make(chan struct{})
+	go func() {
+		s.running.Wait()
+		close(ended)
+	}()
+	return ended
+}
