@@ -392,7 +392,7 @@ func (l *list) keys() []binding {
 		tab.unless(!l.hasChoice() || l.filtering(), "nothing is left out"),
 		{keys: "*", label: "mark all", help: "mark or unmark all that are shown", spare: 8, do: l.markAll},
 		{keys: "o", label: "sort", help: "sort by name, CPU, memory, uptime or PID", spare: 6, do: func() {
-			l.order = (l.order + 1) % orders
+			l.order = (l.order + 1) % orderCount
 			l.rearrange()
 		}},
 		unfold,

@@ -101,7 +101,7 @@ const (
 	byMemory
 	byUptime
 	byPID
-	orders
+	orderCount
 )
 
 func (l *list) compare(a, b *entry) int {
@@ -111,7 +111,8 @@ func (l *list) compare(a, b *entry) int {
 	var by int
 	switch l.order {
 	case byName:
-		if by = cmp.Or(first(a.Protected == "", b.Protected == ""), first(a.IsService(), b.IsService())); by == 0 {
+		by = cmp.Or(first(a.Protected == "", b.Protected == ""), first(a.IsService(), b.IsService()), first(a.PID != 0, b.PID != 0))
+		if by == 0 {
 			by = strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
 		}
 	case byCPU:

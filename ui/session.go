@@ -20,20 +20,21 @@ type session struct {
 
 // launch is an accepted plan. Commands wait in it while its hosts are still claiming the targets.
 type launch struct {
+	orchestrate.Job
 	watch bool
 	// story and err may be read once the session has closed.
 	story *story
 	err   error
 
-	mu     sync.Mutex
-	run    *orchestrate.Run
-	queued []event.Command
+	mu      sync.Mutex
+	started bool
+	queued  []event.Command
 }
 
 // begin carries out a job, unless the session has been aborted. follow gets its events, or refused the reason why
 // there are none.
 func (s *session) begin(job orchestrate.Job, follow orchestrate.Consumer, refused func(error)) *launch {
-	l := &launch{watch: job.Plan().Verb == event.VerbWatch, story: newStory(job.Plan())}
+	l := &launch{Job: job, watch: job.Plan().Verb == event.VerbWatch, story: newStory(job.Plan())}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.aborted {
@@ -51,9 +52,9 @@ func (s *session) begin(job orchestrate.Job, follow orchestrate.Consumer, refuse
 		consumers = append(consumers, s.record)
 	}
 	s.running.Go(func() {
-		run, err := orchestrate.Begin(job, consumers...)
-		l.started(run, err)
+		run, err := orchestrate.Begin(l, consumers...)
 		if err != nil {
+			l.err = err
 			refused(err)
 			return
 		}
@@ -63,24 +64,27 @@ func (s *session) begin(job orchestrate.Job, follow orchestrate.Consumer, refuse
 	return l
 }
 
-func (l *launch) started(run *orchestrate.Run, err error) {
+// Start passes on the waiting commands before any step begins, so that an early abort comes ahead of the first signal.
+func (l *launch) Start(emit func(event.Event)) error {
+	if err := l.Job.Start(emit); err != nil {
+		return err
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.run, l.err = run, err; err != nil {
-		return
-	}
+	l.started = true
 	for _, command := range l.queued {
-		run.Send(command)
+		l.Send(command)
 	}
+	return nil
 }
 
 func (l *launch) send(op event.Op, id event.ID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if command := (event.Command{Op: op, ID: id}); l.run == nil {
-		l.queued = append(l.queued, command)
+	if command := (event.Command{Op: op, ID: id}); l.started {
+		l.Send(command)
 	} else {
-		l.run.Send(command)
+		l.queued = append(l.queued, command)
 	}
 }
 

@@ -120,7 +120,7 @@ func (t *target) poolState(p *pool, l layout) (string, weight) {
 	if rate, needs := p.pace(l.now); rate > 0 && !t.stopped() {
 		pace = "about " + text.Duration(max(needs.Round(time.Second), time.Second))
 		if t.late(p, l.now) {
-			pace, tone, w = warn.paint(pace+": too slow"), warn, wrong
+			pace, tone, w = warn.paint(pace+", late"), warn, wrong
 		}
 		digits := 0
 		if rate < 9.95 {
@@ -128,7 +128,7 @@ func (t *target) poolState(p *pool, l layout) (string, weight) {
 		}
 		pace = join(pace, faint.paint(fmt.Sprintf("%.*f/s", digits, rate)))
 	}
-	return join(bar(share, l.barLen, tone), state, counts, pace, dropped), w
+	return join(bar(share, l.barLen, tone), state, counts, dropped, pace), w
 }
 
 func (t *target) hookState(h *hook, l layout) (string, weight) {
