@@ -80,7 +80,9 @@ func ReadScript(script string) Script {
 		return Script{}
 	}
 	s := Script{Before: script[:at[3]], Program: script[at[4]:at[5]], Alone: at[6] >= 0}
-	if strings.ContainsAny(s.Program, "=#") {
+	// An assignment that could not be read, a comment, a function's definition and the 2 of 2> are no program.
+	isFunction := strings.HasPrefix(strings.TrimSpace(script[at[5]:]), "(")
+	if strings.ContainsAny(s.Program, "=#") || isFunction || strings.Trim(s.Program, "0123456789") == "" {
 		return Script{}
 	}
 	return s

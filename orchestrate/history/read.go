@@ -42,7 +42,7 @@ const (
 	TooNew     = "recorded by a newer softstop"
 )
 
-// Who is the user, as in "root (sudo by ann)".
+// Who is the user, as in "root (sudo by deploy)".
 func (e Entry) Who() string {
 	if e.SudoUser == "" || e.SudoUser == e.User {
 		return e.User
@@ -124,11 +124,11 @@ func readEntry(name string, file io.ReadSeeker) Entry {
 	entry.Time, _ = timeOf(name)
 	first, _ := bufio.NewReader(io.LimitReader(file, 1<<20)).ReadBytes('\n')
 	var h header
-	// A field whose type has changed is an error, but does not keep the version from being read.
-	if err := json.Unmarshal(first, &h); h.Version > version {
+	// A later version may give the other fields other types.
+	if _ = json.Unmarshal(first, &h.versioned); h.Version > version {
 		entry.Unfinished = TooNew
-		return entry
-	} else if err != nil || h.Version < 1 {
+	}
+	if h.Version != version || json.Unmarshal(first, &h) != nil {
 		return entry
 	}
 	entry.Time, entry.User, entry.SudoUser = h.Time, proc.UserName(h.UID), h.SudoUser

@@ -18,9 +18,14 @@ const (
 	namedTargets = 20
 )
 
+// versioned is what the first line has in every version.
+type versioned struct {
+	Version int `json:"softstop_history"`
+}
+
 // header is the first line of a record. Events follow, one a line.
 type header struct {
-	Version  int        `json:"softstop_history"`
+	versioned
 	Time     time.Time  `json:"time"`
 	UID      int        `json:"uid"`
 	SudoUser string     `json:"sudo_user,omitempty"`
@@ -80,7 +85,7 @@ func record(feed *event.Feed) error {
 }
 
 func headerOf(at time.Time, plan event.Plan) header {
-	h := header{Version: version, Time: at, UID: os.Geteuid(), SudoUser: os.Getenv("SUDO_USER"), PID: os.Getpid(), Verb: plan.Verb, Count: len(plan.Targets)}
+	h := header{versioned: versioned{version}, Time: at, UID: os.Geteuid(), SudoUser: os.Getenv("SUDO_USER"), PID: os.Getpid(), Verb: plan.Verb, Count: len(plan.Targets)}
 	for _, target := range plan.Targets[:min(h.Count, namedTargets)] {
 		name := target.Name
 		if target.Host != "" {

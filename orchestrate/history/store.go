@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -137,13 +138,18 @@ func (s store) tally(written int64) int64 {
 // cut it off too often.
 func (s store) keepBounded(unpruned int64) {
 	if unpruned >= 2*pruneAfter {
+		pruning.Lock()
 		s.prune()
-	} else if unpruned >= pruneAfter {
+	} else if unpruned >= pruneAfter && pruning.TryLock() {
 		go s.prune()
 	}
 }
 
+var pruning sync.Mutex
+
+// prune removes the oldest files, and unlocks pruning.
 func (s store) prune() {
+	defer pruning.Unlock()
 	for _, ending := range []string{recordEnding, evidenceEnding} {
 		names, _ := s.names(ending)
 		var total int64

@@ -138,6 +138,7 @@ func (p prepared) launch() (*wait, error) {
 	}
 	w := &wait{prepared: p, launched: true, logFrom: from, origin: proc.Read(proc.Default(), cmd.Process.Pid)}
 	w.origin.Stat() // while it cannot have been reaped
+	owners.Store(w.origin.PID, w)
 	exited, exit := context.WithCancelCause(context.Background())
 	w.exited = exited
 	go func() { exit(action.Exit(cmd.Wait())) }()

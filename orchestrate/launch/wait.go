@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strconv"
 	"time"
 
@@ -21,8 +19,6 @@ const (
 	steady = 100 * time.Millisecond
 	// settle is how long a process must last when nothing else shows that it has started well.
 	settle = time.Second
-	// handOver is how long after a command's exit its service may appear, as the child of a supervisor for one.
-	handOver = 500 * time.Millisecond
 	// findPatience is how long the selectors get to find a service that is ready.
 	findPatience = 3 * time.Second
 )
@@ -171,6 +167,7 @@ func (w *wait) find(originRuns bool) {
 	}
 	if pid != w.pid {
 		w.foundAt = time.Now()
+		owners.Store(cmp.Or(pid, w.pid), w)
 		if w.pid != 0 {
 			w.readyAt = time.Time{}
 		}
@@ -237,7 +234,7 @@ func (w *wait) unfound() error {
 	// Many a program refuses to start over a pidfile, so it gets the time to write its own first.
 	patience := settle
 	if checked {
-		patience = handOver
+		patience = settle / 2
 	} else if w.origin.Again().Kind().Wraps() {
 		patience = findPatience
 	}
@@ -268,46 +265,4 @@ func (w *wait) mainUnder(table *proc.Table, pid int) int {
 		}
 	}
 	return 0
-}
-
-// orphaned deals with a command that has exited while the selectors find nothing. It may have left a daemon that has
-// yet to listen or to write its pidfile.
-func (w *wait) orphaned() error {
-	if w.exitedAt.IsZero() {
-		w.exitedAt = time.Now()
-	}
-	switch {
-	case !w.launched:
-		return errEnded
-	case time.Since(w.exitedAt) < handOver:
-		return nil
-	}
-	heirs := w.heirs()
-	switch {
-	case len(heirs) == 0 && w.findErr == nil:
-		return fmt.Errorf("%w, and left nothing that its selectors (%s) find", errEnded, w.Selector)
-	case len(heirs) == 0:
-		return w.findErr
-	case w.unready != nil && !w.readyAt.IsZero() && time.Since(w.readyAt) >= findPatience:
-		return fmt.Errorf("it is ready, but %w", w.obstacle())
-	}
-	return nil
-}
-
-// heirs lists what the command may have left behind. Servers wipe their environment and supervisors pass none on, so
-// until the service has been seen, whatever was born in the command's time and has no mark counts as well.
-func (w *wait) heirs() []*proc.Process {
-	table := proc.NewTable(proc.Default())
-	mark, self := w.markPrefix()+strconv.Itoa(w.origin.PID), table.Get(os.Getpid())
-	found, _ := table.Scan(func(p *proc.Process) bool {
-		born := p.Stat().Started
-		if born.Before(w.origin.Stat().Started) || !p.Running() || table.Protected(p) != "" {
-			return false
-		}
-		if has := p.Getenv(markVariable); has != "" {
-			return has == mark
-		}
-		return w.foundAt.IsZero() && born.Before(w.exitedAt.Add(handOver)) && !slices.Contains(table.Ancestors(p), self)
-	})
-	return found
 }

@@ -1,0 +1,69 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"softstop.example/softstop/proc"
+)
+
+// handOver is how long after a command's exit its service may appear, as the child of a supervisor for one.
+const handOver = 500 * time.Millisecond
+
+// owners maps the PIDs that this softstop's starts have launched or found to their waits.
+var owners sync.Map
+
+// orphaned deals with a command that has exited while the selectors find nothing. It may have left a daemon that has
+// yet to listen or to write its pidfile.
+func (w *wait) orphaned() error {
+	if w.exitedAt.IsZero() {
+		w.exitedAt = time.Now()
+	}
+	switch {
+	case !w.launched:
+		return errEnded
+	case time.Since(w.exitedAt) < handOver:
+		return nil
+	}
+	hasHeirs := w.hasHeirs()
+	switch {
+	case !hasHeirs && w.findErr == nil:
+		return fmt.Errorf("%w, and left nothing that its selectors (%s) find", errEnded, w.Selector)
+	case !hasHeirs:
+		return w.findErr
+	case w.unready != nil && !w.readyAt.IsZero() && time.Since(w.readyAt) >= findPatience:
+		return fmt.Errorf("it is ready, but %w", w.obstacle())
+	}
+	return nil
+}
+
+// hasHeirs reports whether the command may have left something behind. Servers wipe their environment and supervisors
+// pass none on, so until the service has been seen, whatever was born in the command's time and is not known to be
+// another's counts as well.
+func (w *wait) hasHeirs() bool {
+	table := proc.NewTable(proc.Default())
+	mark := w.markPrefix() + strconv.Itoa(w.origin.PID)
+	anothers := func(pid int) bool {
+		owner, known := owners.Load(pid)
+		return known && owner != w || pid == os.Getpid() && pid != 1
+	}
+	found, _ := table.Scan(func(p *proc.Process) bool {
+		born := p.Stat().Started
+		if born.Before(w.origin.Stat().Started) || !p.Running() || table.Protected(p) != "" {
+			return false
+		}
+		if has := p.Getenv(markVariable); has != "" {
+			return has == mark
+		}
+		session, _ := unix.Getsid(p.PID)
+		return w.foundAt.IsZero() && born.Before(w.exitedAt.Add(handOver)) && !anothers(session) &&
+			!slices.ContainsFunc(append(table.Ancestors(p), p), func(up *proc.Process) bool { return anothers(up.PID) })
+	})
+	return len(found) > 0
+}
