@@ -35,7 +35,7 @@ type server struct {
 	record orchestrate.Consumer
 
 	// A write to a dead link can block for ever, so nothing that the engine or serve waits for may write.
-	writing sync.Mutex
+	writing chan struct{}
 	out     io.Writer
 
 	mu      sync.Mutex
@@ -44,7 +44,7 @@ type server struct {
 }
 
 func serve(in io.Reader, out io.Writer, open func(*config.File) orchestrate.Host, record orchestrate.Consumer) error {
-	s := &server{began: time.Now(), record: record, out: out, gates: map[int]*gate{}}
+	s := &server{began: time.Now(), record: record, out: out, writing: make(chan struct{}, 1), gates: map[int]*gate{}}
 	s.ctx, s.fail = context.WithCancelCause(context.Background())
 	if _, err := out.Write(frame([]byte(greeting + version))); err != nil {
 		return err
@@ -66,9 +66,10 @@ func serve(in io.Reader, out io.Writer, open func(*config.File) orchestrate.Host
 }
 
 func (s *server) send(r reply) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if s.ctx.Err() != nil {
+	select {
+	case s.writing <- struct{}{}:
+		defer func() { <-s.writing }()
+	case <-s.ctx.Done():
 		return
 	}
 	r.Up = time.Since(s.began)
