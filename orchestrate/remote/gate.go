@@ -11,7 +11,6 @@ import (
 // held back until the link is gone, and then finishes what was begun, in order.
 type gate struct {
 	orchestrate.Job
-	verb event.Verb
 	// feed has the events for the near end. It merges them when the link is slow, and so delays no deadline.
 	feed         *event.Feed
 	start, close chan request
@@ -26,7 +25,7 @@ type gate struct {
 
 func newGate(job orchestrate.Job) *gate {
 	return &gate{
-		Job: job, verb: job.Plan().Verb, feed: event.NewFeed(), ledger: newLedger(),
+		Job: job, feed: event.NewFeed(), ledger: newLedger(),
 		start: make(chan request, 1), close: make(chan request, 1), real: make(chan bool, 1),
 	}
 }
@@ -79,10 +78,6 @@ func (g *gate) goAlone() {
 	for _, c := range g.held {
 		g.finish(c)
 	}
-	// A watch has no deadline, and nobody is left to see it.
-	if g.verb == event.VerbWatch {
-		g.Job.Send(event.Command{Op: event.Abort})
-	}
 }
 
 // finish lets only the start of a begun restart begin.
@@ -117,7 +112,7 @@ func (l ledger) note(c event.Command) {
 		l.sent[stepKey{c.ID, c.Step}] = c.Op
 	}
 	// The operator can act on a target that still waits.
-	if c.Op == event.Begin || c.Op == event.Next || c.Op == event.Kill {
+	if c.Op == event.Begin || c.Op == event.Kill || c.Op == event.Next && c.ID != 0 {
 		l.touched[c.ID] = true
 	}
 }

@@ -132,7 +132,7 @@ func TestLostLink(t *testing.T) {
 		w.machines["a"].cut()
 		r.ends(5, "x@a unknown")
 		w.end()
-		same(t, w.log, "0s stop x@a", "1s detach all@a", "1s abort all@a")
+		same(t, w.log, "0s stop x@a", "1s detach all@a")
 	})
 }
 
