@@ -75,6 +75,9 @@ func TestLostLink(t *testing.T) {
 			time.Sleep(time.Second)
 			sever(w.machines["a"])
 			r.ends(5, "x@a unknown", "y@a skipped", "x@b skipped", "y@b skipped")
+			if !strings.Contains(fmt.Sprint(r.events), "because x@a ended as unknown") {
+				t.Errorf("no reason names the lost target in %v", r.events)
+			}
 			if took := time.Since(w.began); took > time.Second+silence+beat {
 				t.Errorf("the loss was noticed after %s", took)
 			}

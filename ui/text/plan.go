@@ -58,7 +58,7 @@ func Target(plan event.Plan, target event.Target) (lines []string) {
 		var names []string
 		waits = slices.DeleteFunc(waits, func(w event.Wait) bool {
 			if w.Reason == reason {
-				names = append(names, w.Name)
+				names = append(names, Name(hostOf(plan, w.ID), w.Name))
 			}
 			return w.Reason == reason
 		})
@@ -78,6 +78,13 @@ func Target(plan event.Plan, target event.Target) (lines []string) {
 		add("warning", warning)
 	}
 	return lines
+}
+
+func hostOf(plan event.Plan, id event.ID) string {
+	if id < 1 || int(id) > len(plan.Targets) {
+		return ""
+	}
+	return plan.Targets[id-1].Host
 }
 
 // Waits lists the targets that a step waits for. Starts go in the reverse order of stops.
