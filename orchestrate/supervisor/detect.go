@@ -19,7 +19,10 @@ func Detect(t *proc.Table, main *proc.Process, spared bool) (*Control, error) {
 	}
 	s := sessionOf(t)
 	x := &target{session: s, main: main, spared: spared, line: append([]*proc.Process{main}, t.Ancestors(main)...)}
-	in := placeOf(main.PID)
+	var in place
+	if x.mayBePlaced() {
+		in = placeOf(main.PID)
+	}
 	if in.pod != "" && in.pod != s.own().pod {
 		return nil, refusePod(main, in)
 	}
@@ -48,6 +51,13 @@ type target struct {
 	spared bool
 	// line is main and its ancestors.
 	line []*proc.Process
+}
+
+// mayBePlaced reports whether the target's control group can matter, which saves most targets the read.
+func (x *target) mayBePlaced() bool {
+	above := x.line[x.top()+1:]
+	return len(above) > 0 && isSystemd(above[0]) || !isLocal(x.main) ||
+		slices.ContainsFunc(above, func(p *proc.Process) bool { return p.Kind() == proc.Supervisor })
 }
 
 // asker asks the supervisor line[at] about its child.

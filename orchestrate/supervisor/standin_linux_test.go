@@ -273,8 +273,11 @@ func TestKubernetes(t *testing.T) {
 }
 
 func TestPortForwardersAreRefused(t *testing.T) {
-	cmd := exec.Command("/bin/sh", "-c", "/bin/sleep 600; true", "-proto", "tcp", "-host-port", "8080")
-	cmd.Args[0] = "/usr/bin/docker-proxy"
-	refused(t, proctest.Start(t, cmd).PID, false, "docker stop $(docker ps -q --filter publish=8080)")
-	refused(t, named(t, "conmon", "/bin/sleep 600; true", nil).PID, false, "podman stop")
+	for name, hint := range map[string]string{"/usr/bin/docker-proxy": "docker stop $(docker ps -q --filter publish=8080)", "conmon": "podman stop"} {
+		cmd := exec.Command("/bin/sh", "-c", "echo up; /bin/sleep 600; true", "-proto", "tcp", "-host-port", "8080")
+		cmd.Args[0] = name
+		forwarder := proctest.Start(t, cmd)
+		forwarder.Await(t, "up")
+		refused(t, forwarder.PID, false, hint)
+	}
 }
