@@ -130,6 +130,7 @@ func (p prepared) checkScript() (string, error) {
 	}
 	// ReadScript admits nothing that would run a command as it is expanded.
 	lookUp := first.Before + "\nset -- " + first.Program + `
+		test $# != 0 || exit 0
 		found=$(command -v -- "$1") || exit
 		case $found in */*) test -f "$found" && test -x "$found" && echo program/;; esac`
 	if err := ask(action.Shell(lookUp)...); err != nil {

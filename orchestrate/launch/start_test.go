@@ -195,6 +195,7 @@ func TestCheck(t *testing.T) {
 		"start: sleep 1|log: /tmp":         "not a regular file",
 		"start: touch made|log: new/log":   "",
 		"start: $X/sh|env: {X: /bin}":      "",
+		"start: $UNSET sleep 1":            "",
 		"start: cd / && absent":            "",
 		"start: if true; then true; fi":    "",
 		"start: A=$(touch made) sleep 1":   "",
