@@ -29,8 +29,8 @@ type Backend interface {
 	Sockets(pid int, which SocketSet) ([]Socket, error)
 	// Held lists the sockets that a process has open.
 	Held(pid int) ([]SocketID, error)
-	// Holders finds the processes that have each of these sockets open.
-	Holders(sockets []SocketID) map[SocketID][]int
+	// Holders finds the processes that have each of these sockets open: all of them, or at least one.
+	Holders(sockets []SocketID, all bool) map[SocketID][]int
 }
 
 // Stat is what one cheap read tells of a process.

@@ -160,3 +160,6 @@ func (syntax interpreter) script(args []string) (script string, inline byte) {
 	}
 	return "", 0
 }
+
+// Script is the script, module, main class or jar that the program runs, as launched, or "".
+func (p *Process) Script() string { return p.called().runs }

@@ -193,7 +193,7 @@ func (*portable) Held(pid int) (ids []SocketID, err error) {
 	return ids, err
 }
 
-func (*portable) Holders(sockets []SocketID) map[SocketID][]int {
+func (*portable) Holders(sockets []SocketID, _ bool) map[SocketID][]int {
 	holders := map[SocketID][]int{}
 	all, _ := psnet.Connections("inet")
 	for _, c := range all {

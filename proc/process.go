@@ -103,12 +103,9 @@ func (p *Process) View() inside.View { return viewOf(p.PID, p.Status()) }
 // Ignores reports whether the process has set sig to be ignored, as nohup does for HUP.
 func (p *Process) Ignores(sig Signal) bool { return p.Status().Ignored.Has(syscall.Signal(sig)) }
 
-// Handles reports whether the process catches sig, or blocks it in order to read it. That does not show what it does
-// with the signal: Go programs catch nearly all, and every JVM catches USR2.
-func (p *Process) Handles(sig Signal) bool {
-	s := p.Status()
-	return (s.Caught | s.Blocked&^s.Ignored).Has(syscall.Signal(sig))
-}
+// Handles reports whether the process catches sig. That does not show what it does with the signal: Go programs catch
+// nearly all, and every JVM catches USR2.
+func (p *Process) Handles(sig Signal) bool { return p.Status().Caught.Has(syscall.Signal(sig)) }
 
 // User is the name of the effective user.
 func (p *Process) User() string { return UserName(p.Status().EUID) }

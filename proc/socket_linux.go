@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -182,7 +183,7 @@ func (*native) Held(pid int) (ids []SocketID, err error) {
 	return ids, err
 }
 
-func (n *native) Holders(sockets []SocketID) map[SocketID][]int {
+func (n *native) Holders(sockets []SocketID, all bool) map[SocketID][]int {
 	holders := map[SocketID][]int{}
 	wanted := make(map[SocketID]bool, len(sockets))
 	for _, id := range sockets {
@@ -192,8 +193,15 @@ func (n *native) Holders(sockets []SocketID) map[SocketID][]int {
 		return holders
 	}
 	pids, _ := n.PIDs()
-	var mu sync.Mutex
+	slices.Reverse(pids) // a connection is more often a young process's
+	var (
+		mu     sync.Mutex
+		enough atomic.Bool
+	)
 	InParallel(len(pids), func(i int) {
+		if enough.Load() {
+			return
+		}
 		found := 0
 		_ = eachSocket(pids[i], func(id SocketID) bool {
 			if wanted[id] {
@@ -202,6 +210,7 @@ func (n *native) Holders(sockets []SocketID) map[SocketID][]int {
 					holders[id] = append(holders[id], pids[i])
 					found++
 				}
+				enough.Store(!all && len(holders) == len(wanted))
 				mu.Unlock()
 			}
 			return found < len(wanted)

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"fmt"
+	"iter"
 	"os"
 	"runtime"
 	"slices"
@@ -37,6 +38,13 @@ func NewTable(sys Backend) *Table {
 	t.tcp = sync.OnceValues(func() ([]Socket, error) { return sys.Sockets(0, TCPListeners) })
 	t.udp = sync.OnceValues(func() ([]Socket, error) { return sys.Sockets(0, UDPListeners) })
 	return t
+}
+
+// Reuse gives a new table earlier readings, to save a listing from reading them again. Such a table must pin nothing.
+func (t *Table) Reuse(processes iter.Seq[*Process]) {
+	for p := range processes {
+		t.processes[p.PID] = p
+	}
 }
 
 // Get returns the table's reading of a PID.
@@ -193,6 +201,6 @@ func (t *Table) holdersOf(listeners []Socket) map[SocketID][]int {
 	for i, s := range listeners {
 		ids[i] = s.ID
 	}
-	t.holders = t.Holders(ids)
+	t.holders = t.Holders(ids, true)
 	return t.holders
 }

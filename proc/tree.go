@@ -124,8 +124,18 @@ func (t *Tree) Members() []*Process {
 	return list
 }
 
-// Signal sends sig to the main process alone.
-func (t *Tree) Signal(sig Signal) error { return t.main.deliver(sig) }
+// Signal sends sig to the main process alone. Suspended descendants are continued, or it would wait for them for ever.
+func (t *Tree) Signal(sig Signal) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	err := t.main.deliver(sig)
+	for _, m := range t.members {
+		if err == nil && m != t.main && m.Stat().Suspended {
+			_ = m.Signal(CONT)
+		}
+	}
+	return err
+}
 
 // deliver wakes a suspended process, which would otherwise hold the signal for ever.
 func (m *member) deliver(sig Signal) error {
@@ -136,17 +146,6 @@ func (m *member) deliver(sig Signal) error {
 		_ = m.Signal(CONT)
 	}
 	return nil
-}
-
-// Wake continues the descendants that are suspended. A main process that waits for its workers would wait for ever.
-func (t *Tree) Wake() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, m := range t.members {
-		if m != t.main && m.Stat().Suspended {
-			_ = m.Signal(CONT)
-		}
-	}
 }
 
 // disown lets go of members that have become foreign since they were seen, by an exec, and of what runs under them.

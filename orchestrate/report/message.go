@@ -92,6 +92,8 @@ type Pool struct {
 	Queued    int64  `json:"queued"`
 	Completed int64  `json:"completed"`
 	Dropped   int64  `json:"dropped"`
+	// Detail names the task that keeps a stuck pool from ending.
+	Detail string `json:"detail,omitempty"`
 }
 
 // Hook is the present state of a step of an app's shutdown.
@@ -131,7 +133,7 @@ type Message struct {
 
 // Pool reads a pool message.
 func (m Message) Pool() Pool {
-	return Pool{m.Name, m.State, m.Active, m.Queued, m.Completed, m.Dropped}
+	return Pool{m.Name, m.State, m.Active, m.Queued, m.Completed, m.Dropped, m.Detail}
 }
 
 // Hook reads a hook message.
@@ -139,7 +141,7 @@ func (m Message) Hook() Hook { return Hook{m.Name, m.State, m.Done, m.Total, m.D
 
 // Message is the line that reports p.
 func (p Pool) Message() Message {
-	return Message{Type: TypePool, Name: p.Name, State: p.State, Active: p.Active, Queued: p.Queued, Completed: p.Completed, Dropped: p.Dropped}
+	return Message{Type: TypePool, Name: p.Name, State: p.State, Active: p.Active, Queued: p.Queued, Completed: p.Completed, Dropped: p.Dropped, Detail: p.Detail}
 }
 
 // Message is the line that reports h.

@@ -3,7 +3,9 @@ package procfs
 
 import (
 	"encoding/binary"
+	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -108,4 +110,15 @@ func Decimal(text []byte) (n int64) {
 		n = n*10 + int64(c-'0')
 	}
 	return n
+}
+
+// Activity returns a text that changes whenever a process or thread starts or ends, or "" if there is none to be had.
+func Activity() string {
+	text, _ := os.ReadFile("/proc/loadavg")
+	// The fields after the slash are the number of tasks and the last PID. A sandbox may give zeros.
+	_, activity, _ := strings.Cut(string(text), "/")
+	if strings.HasPrefix(activity, "0") {
+		return ""
+	}
+	return activity
 }

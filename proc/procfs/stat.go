@@ -73,8 +73,6 @@ type Status struct {
 	UID, EUID, EGID int
 	Groups          []int
 	Ignored, Caught Signals
-	// Blocked is the first thread's mask. A program that reads signals from a signalfd blocks them.
-	Blocked Signals
 }
 
 // ReadStatus reads the status file of a process.
@@ -112,8 +110,6 @@ func ParseStatus(text []byte) (Status, error) {
 			for group := range bytes.FieldsSeq(value) {
 				s.Groups = append(s.Groups, int(Decimal(group)))
 			}
-		case "SigBlk":
-			s.Blocked = mask(value)
 		case "SigIgn":
 			s.Ignored = mask(value)
 		case "SigCgt":

@@ -1,0 +1,101 @@
+// Package local is this machine as an orchestrate.Host.
+package local
+
+import (
+	"context"
+	"sync"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/engine"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/history"
+	"softstop.example/softstop/orchestrate/plan"
+	"softstop.example/softstop/orchestrate/program"
+	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/fault"
+)
+
+// Host is this machine.
+type Host struct {
+	sys      proc.Backend
+	file     *config.File
+	profiles *program.Set
+
+	listMu sync.Mutex
+	list   list
+
+	usageMu sync.Mutex
+	usage   map[orchestrate.Ref]usage
+}
+
+// New returns this machine with the services of a file, which may be nil.
+func New(file *config.File) *Host { return NewOn(proc.Default(), file) }
+
+// NewOn is New with a choice of back end.
+func NewOn(sys proc.Backend, file *config.File) *Host {
+	return &Host{sys: sys, file: file, profiles: program.NewSet(file), usage: map[orchestrate.Ref]usage{}}
+}
+
+func (h *Host) finder() *plan.Finder { return plan.NewFinder(h.sys, h.file, h.profiles) }
+
+// Evidence implements orchestrate.Host.
+func (h *Host) Evidence(_ context.Context, _, path string) (string, error) {
+	return history.ReadEvidence(path)
+}
+
+// Prepare implements orchestrate.Host.
+func (h *Host) Prepare(_ context.Context, request orchestrate.Request) (orchestrate.Job, error) {
+	made, err := plan.Make(h.sys, h.file, h.profiles, request)
+	if err != nil {
+		return nil, err
+	}
+	j := &job{plan: made, attended: request.Attended}
+	if err := busy(proc.Claimed(j.mains())); err != nil {
+		j.Close()
+		return nil, err
+	}
+	return j, nil
+}
+
+type job struct {
+	plan     *plan.Plan
+	attended bool
+	engine   *engine.Engine
+}
+
+// mains lists the processes that the job will signal.
+func (j *job) mains() (mains []*proc.Process) {
+	for _, t := range j.plan.Pinned {
+		if t != nil && j.plan.Verb != event.VerbWatch {
+			mains = append(mains, t.Main)
+		}
+	}
+	return mains
+}
+
+func busy(taken, by *proc.Process) error {
+	if taken == nil {
+		return nil
+	}
+	return fault.New("%s is already being stopped by another softstop, PID %d of %s", taken, by.PID, by.User()).
+		Try("follow that stop with softstop watch %d", taken.PID)
+}
+
+func (j *job) Plan() event.Plan { return j.plan.Plan }
+
+func (j *job) Start(emit func(event.Event)) error {
+	if err := busy(proc.Claim(j.mains())); err != nil {
+		return err
+	}
+	j.engine = engine.Start(j.plan.Verb, j.plan.Specs, j.attended, emit)
+	return nil
+}
+
+func (j *job) Send(command event.Command) {
+	if j.engine != nil {
+		j.engine.Send(command)
+	}
+}
+
+func (j *job) Close() { j.plan.Close() }

@@ -1,0 +1,94 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/plan"
+	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/proc"
+)
+
+// usage is a process's CPU time at some moment, and the percentage that it gave.
+type usage struct {
+	at               time.Time
+	seconds, percent float64
+}
+
+// Measure implements orchestrate.Host.
+func (h *Host) Measure(ctx context.Context, refs []orchestrate.Ref, describe bool) ([]orchestrate.Figures, error) {
+	figures := make([]orchestrate.Figures, len(refs))
+	apps := make([]*report.Client, len(refs))
+	finder := h.finder()
+	for i, ref := range refs {
+		if ref.PID == 0 {
+			continue
+		}
+		p := finder.Get(ref.PID)
+		if !p.Running() || plan.Stamp(p) != ref.Stamp {
+			h.forget(ref.PID)
+			continue
+		}
+		seconds, memory := p.Usage()
+		figures[i] = orchestrate.Figures{Ref: ref, CPU: h.percent(ref, p, seconds), Memory: memory}
+		if describe {
+			figures[i].StopsBy, apps[i] = h.describe(finder, p), dial([]*proc.Process{p})
+		}
+	}
+	for i, app := range states(ctx, apps) {
+		if app != nil {
+			figures[i].StopsBy = fmt.Sprintf("reports: %s, %s", count(len(app.Pools), "pool"), count(len(app.Hooks), "hook"))
+		}
+	}
+	return slices.DeleteFunc(figures, func(f orchestrate.Figures) bool { return f.PID == 0 }), nil
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// describe takes the service from the listing, since matching the file's selectors again would scan the host.
+func (h *Host) describe(finder *plan.Finder, p *proc.Process) string {
+	if finder.Protected(p) != "" {
+		return "never signalled"
+	}
+	h.listMu.Lock()
+	defer h.listMu.Unlock()
+	found := plan.Found{Main: p}
+	if at := slices.IndexFunc(h.list.rows, func(r orchestrate.Row) bool { return r.PID == p.PID }); at >= 0 {
+		row := h.list.rows[at]
+		if row.InFile {
+			found.Service = h.file.Service(row.Name)
+		}
+		if row.Command != rowOf(p).Command {
+			h.list.unsettled = append(h.list.unsettled, p.PID)
+		}
+	}
+	return finder.StopsBy(found)
+}
+
+func (h *Host) percent(ref orchestrate.Ref, p *proc.Process, seconds float64) float64 {
+	h.usageMu.Lock()
+	defer h.usageMu.Unlock()
+	now := time.Now()
+	last, known := h.usage[ref]
+	if !known {
+		if len(h.usage)%1024 == 1023 {
+			maps.DeleteFunc(h.usage, func(_ orchestrate.Ref, u usage) bool { return now.Sub(u.at) > time.Minute })
+		}
+		last.at = p.Stat().Started
+	}
+	// CPU time comes in ticks of 10 ms, which say little of a short span.
+	if span := now.Sub(last.at); span >= 500*time.Millisecond {
+		last = usage{now, seconds, 100 * (seconds - last.seconds) / span.Seconds()}
+		h.usage[ref] = last
+	}
+	return last.percent
+}

@@ -1,0 +1,188 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/fault"
+)
+
+// Choice is one selector of a selection, with what it matches.
+type Choice struct {
+	// Label is the selector in the operator's words.
+	Label    string
+	Selector proc.Selector
+	// Service is set if the selector names one of the file.
+	Service *config.Service
+	Matches []Match
+	// Missing says why there is no match.
+	Missing error
+
+	// stamp is that of a row of the console.
+	stamp int64
+}
+
+// Stamp tells a process from a later one with its PID.
+func Stamp(p *proc.Process) int64 { return p.Stat().Started.UnixMilli() }
+
+// Choose resolves each selector of a selection. Its error is a refusal, and never that nothing matches.
+func (f *Finder) Choose(selection orchestrate.Selection) ([]Choice, error) {
+	choices, err := ParseSelection(selection, f.File)
+	if err != nil {
+		return nil, err
+	}
+	for i := range choices {
+		c := &choices[i]
+		if c.Service != nil && c.Selector == c.Service.Selector {
+			c.Matches, c.Missing = f.services().matches[c.Service], f.services().errs[c.Service]
+		} else {
+			c.Matches, c.Missing = f.Resolve(c.Selector)
+		}
+		switch {
+		case c.Missing == nil && c.stamp != 0 && Stamp(c.Matches[0].Root) != c.stamp:
+			c.Matches, c.Missing = nil, fault.NoMatch("the process that had PID %d has exited", c.Selector.PID)
+		case c.Missing == nil:
+		case !fault.IsNoMatch(c.Missing) && c.Service != nil:
+			return nil, fmt.Errorf("service %s: %w", c.Service.Name, c.Missing)
+		case !fault.IsNoMatch(c.Missing):
+			return nil, c.Missing
+		case c.Service == nil && c.Selector.Name != "" && f.File.Suggest(c.Selector.Name) != "":
+			c.Missing = fault.Of(c.Missing).Try("did you mean the service %s?", f.File.Suggest(c.Selector.Name))
+		}
+	}
+	return choices, nil
+}
+
+// ParseSelection reads the selectors, and looks at no process.
+func ParseSelection(s orchestrate.Selection, file *config.File) (choices []Choice, err error) {
+	if s.User != "" {
+		if _, err := proc.LookupUID(s.User); err != nil {
+			return nil, inFlag("--user", err)
+		}
+	}
+	add := func(selector proc.Selector) {
+		selector.User = s.User
+		choices = append(choices, Choice{Label: selector.String(), Selector: selector})
+	}
+	addService := func(service *config.Service) {
+		selector := service.Selector
+		if selector.User != "" && s.User != "" && !sameUser(selector.User, s.User) {
+			return
+		}
+		selector.User = cmp.Or(selector.User, s.User)
+		if !slices.ContainsFunc(choices, func(c Choice) bool { return c.Service == service }) {
+			choices = append(choices, Choice{Label: fmt.Sprintf("service %s", service.Name), Selector: selector, Service: service})
+		}
+	}
+	if s.Stack {
+		if file == nil {
+			return nil, fault.New("--stack needs a softstop.yaml, and there is none here").Try("name the file with --config")
+		}
+		for _, service := range file.Services {
+			addService(service)
+		}
+	}
+	for _, word := range s.Words {
+		selector, err := proc.ParseSelector(word)
+		if err != nil {
+			return nil, err
+		}
+		if service := file.Service(selector.Name); service != nil {
+			addService(service)
+		} else {
+			add(selector)
+		}
+	}
+	for _, text := range s.Patterns {
+		pattern, err := proc.ParsePattern(text)
+		if err != nil {
+			return nil, err
+		}
+		add(proc.Selector{Match: pattern})
+	}
+	for _, path := range s.Pidfiles {
+		if path == "" {
+			return nil, fault.New("--pidfile is empty").Try("give a path; is a shell variable unset?")
+		}
+		add(proc.Selector{Pidfile: path})
+	}
+	for _, ref := range s.Refs {
+		if service := file.Service(ref.Service); service != nil && ref.PID == 0 {
+			addService(service)
+		} else if ref.PID > 0 {
+			add(proc.Selector{PID: ref.PID})
+			choices[len(choices)-1].stamp = ref.Stamp
+		}
+	}
+	return choices, nil
+}
+
+func sameUser(a, b string) bool {
+	first, _ := proc.LookupUID(a)
+	second, _ := proc.LookupUID(b)
+	return first == second
+}
+
+// Found is the main process of a target.
+type Found struct {
+	Main *proc.Process
+	// Service is nil for a process that is not in the file. Main is nil for a service that is not running.
+	Service *config.Service
+	// Wrapper is the selected wrapper that it runs under, or nil.
+	Wrapper *proc.Process
+}
+
+// Name is the service's name, or else the process's.
+func (f Found) Name() string {
+	if f.Service != nil {
+		return f.Service.Name
+	}
+	return f.Main.Name()
+}
+
+// Targets lists what the choices match, once each, and the services among them that are not running. A process that
+// belongs to the tree of another is left out.
+func (f *Finder) Targets(choices []Choice) (targets []Found) {
+	at := map[*proc.Process]int{}
+	for _, c := range choices {
+		if c.Service != nil && c.Matches == nil {
+			targets = append(targets, Found{Service: c.Service})
+		}
+		for _, match := range c.Matches {
+			for _, main := range match.Mains {
+				i, known := at[main]
+				if !known {
+					i, at[main] = len(targets), len(targets)
+					targets = append(targets, Found{Main: main, Service: cmp.Or(c.Service, f.ServiceOf(main))})
+				}
+				// Of two selected wrappers, the outer one takes in the other.
+				if w := &targets[i].Wrapper; main != match.Root && (*w == nil || slices.Contains(f.Ancestors(*w), match.Root)) {
+					*w = match.Root
+				}
+			}
+		}
+	}
+	if len(choices) < 2 {
+		return targets
+	}
+	return slices.DeleteFunc(targets, func(t Found) bool { return t.Main != nil && f.ownerAmong(t.Main, at) })
+}
+
+// ownerAmong reports whether a process belongs to the tree of one of the mains.
+func (f *Finder) ownerAmong(p *proc.Process, mains map[*proc.Process]int) bool {
+	line := []*proc.Process{p}
+	for _, up := range f.Ancestors(p) {
+		if f.Protected(up) != "" || up.Kind().Hosts() {
+			return false
+		}
+		if _, ok := mains[up]; ok {
+			return !slices.ContainsFunc(line, f.foreignTo(up))
+		}
+		line = append(line, up)
+	}
+	return false
+}

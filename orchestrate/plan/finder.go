@@ -1,0 +1,174 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/program"
+	"softstop.example/softstop/orchestrate/target"
+	"softstop.example/softstop/proc"
+)
+
+// Finder turns selectors into the main processes of targets, from one look at the system.
+type Finder struct {
+	*proc.Table
+	File     *config.File
+	Profiles *program.Set
+	Network  *target.Network
+
+	services func() serviceIndex
+}
+
+// NewFinder begins a look at the system. file may be nil.
+func NewFinder(sys proc.Backend, file *config.File, profiles *program.Set) *Finder {
+	f := &Finder{Table: proc.NewTable(sys), File: file, Profiles: profiles, Network: target.NewNetwork(sys)}
+	f.services = sync.OnceValue(f.indexServices)
+	return f
+}
+
+// Match is a process that a selector has matched, with the main processes that it stands for.
+type Match struct {
+	Root *proc.Process
+	// Mains is Root alone, unless that is a wrapper.
+	Mains []*proc.Process
+}
+
+// Resolve returns the matches of a selector. Those inside one tree are one match.
+func (f *Finder) Resolve(selector proc.Selector) ([]Match, error) {
+	found, err := f.Select(selector)
+	if err != nil {
+		return nil, err
+	}
+	roots := f.topmost(found)
+	matches := make([]Match, len(roots))
+	for i, root := range roots {
+		matches[i] = Match{root, f.lookThrough(root)}
+	}
+	return matches, nil
+}
+
+// topmost leaves out the processes that run under another of the list.
+func (f *Finder) topmost(processes []*proc.Process) []*proc.Process {
+	if len(processes) < 2 {
+		return processes
+	}
+	listed := make(map[*proc.Process]bool, len(processes))
+	for _, p := range processes {
+		listed[p] = true
+	}
+	return slices.DeleteFunc(processes, func(p *proc.Process) bool {
+		for _, up := range f.Ancestors(p) {
+			if f.Protected(up) != "" || up.Kind().Hosts() {
+				return false
+			}
+			if listed[up] {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// lookThrough returns the main processes that a selected process stands for.
+func (f *Finder) lookThrough(p *proc.Process) (mains []*proc.Process) {
+	if !p.Kind().Wraps() || f.Protected(p) != "" {
+		return []*proc.Process{p}
+	}
+	if mains = f.serversUnder(p); mains == nil && p.Kind() == proc.Wrapper {
+		for _, child := range f.ChildrenOf(p) {
+			if child.Kind() != proc.Logger {
+				mains = append(mains, f.lookThrough(child)...)
+			}
+		}
+	}
+	if mains == nil {
+		return []*proc.Process{p}
+	}
+	return mains
+}
+
+func (f *Finder) serversUnder(p *proc.Process) (servers []*proc.Process) {
+	for _, child := range f.ChildrenOf(p) {
+		switch kind := child.Kind(); {
+		case kind == proc.Logger:
+		case !kind.Wraps() && f.isServer(child):
+			servers = append(servers, child)
+		case !kind.Hosts():
+			servers = append(servers, f.serversUnder(child)...)
+		}
+	}
+	return servers
+}
+
+func (f *Finder) isServer(p *proc.Process) bool {
+	if f.Profiles.Recognise(p) != nil || target.IsJVM(p) || target.SocketOf(p) != "" || p.Kind() == proc.Supervisor {
+		return true
+	}
+	listeners, _ := f.Network.Listeners([]*proc.Process{p})
+	return len(listeners) > 0
+}
+
+// serviceIndex is what the file's selectors match now.
+type serviceIndex struct {
+	matches map[*config.Service][]Match
+	errs    map[*config.Service]error
+	byPID   map[int][]*config.Service
+}
+
+func (f *Finder) indexServices() serviceIndex {
+	x := serviceIndex{map[*config.Service][]Match{}, map[*config.Service]error{}, map[int][]*config.Service{}}
+	if f.File == nil {
+		return x
+	}
+	for _, service := range f.File.Services {
+		x.matches[service], x.errs[service] = f.Resolve(service.Selector)
+		for _, match := range x.matches[service] {
+			for _, main := range match.Mains {
+				x.byPID[main.PID] = append(x.byPID[main.PID], service)
+			}
+		}
+	}
+	return x
+}
+
+// ServiceOf returns the service of the file whose main process this is, or nil.
+func (f *Finder) ServiceOf(p *proc.Process) *config.Service {
+	if services := f.services().byPID[p.PID]; len(services) > 0 {
+		return services[0]
+	}
+	return nil
+}
+
+// Services maps the PIDs of the file's running services to them.
+func (f *Finder) Services() map[int]*config.Service {
+	running := map[int]*config.Service{}
+	for pid := range maps.Keys(f.services().byPID) {
+		running[pid] = f.services().byPID[pid][0]
+	}
+	return running
+}
+
+// profileOf returns the profile that applies to a main process, or nil.
+func (f *Finder) profileOf(p *proc.Process, service *config.Service) *config.Profile {
+	switch {
+	case service == nil || service.Profile == "":
+		return f.Profiles.Recognise(p)
+	case service.Profile == config.NoProfile:
+		return nil
+	}
+	return f.Profiles.Named(service.Profile)
+}
+
+// foreignTo returns the test for the descendants of a main process that are services in their own right.
+func (f *Finder) foreignTo(main *proc.Process) func(*proc.Process) bool {
+	return func(p *proc.Process) bool {
+		own := f.ServiceOf(main)
+		if service := f.ServiceOf(p); service != nil && service != own && f.Get(p.PID).Stat().Started.Equal(p.Stat().Started) {
+			return true
+		}
+		profile := f.Profiles.Recognise(p)
+		return profile != nil && profile.Role == config.Store && profile != f.Profiles.Recognise(main) && profile != f.profileOf(main, own)
+	}
+}

@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/target"
+	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/fault"
+)
+
+// pinAll pins the targets and the wrappers. A service that turns up under one of them becomes a target of its own.
+func (p *planner) pinAll() error {
+	var (
+		mu      sync.Mutex
+		under   []*proc.Process
+		settled atomic.Bool
+	)
+	defer settled.Store(true)
+	noting := func(foreign func(*proc.Process) bool) func(*proc.Process) bool {
+		return func(other *proc.Process) bool {
+			is := foreign(other)
+			if is && !settled.Load() {
+				mu.Lock()
+				defer mu.Unlock()
+				under = append(under, p.Get(other.PID))
+			}
+			return is
+		}
+	}
+	if err := p.pinWrappers(noting); err != nil {
+		return err
+	}
+	for done := 0; done < len(p.found); {
+		batch := p.found[done:]
+		pinned := make([]*target.Target, len(batch))
+		err := each(len(batch), func(i int) (err error) {
+			pinned[i], err = p.pin(batch[i], noting)
+			return err
+		})
+		p.plan.Pinned, done = append(p.plan.Pinned, pinned...), len(p.found)
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(under, func(a, b *proc.Process) int { return a.PID - b.PID })
+		for _, main := range under {
+			if !slices.ContainsFunc(p.found, func(f Found) bool { return f.Main == main }) {
+				p.found = append(p.found, Found{Main: main, Service: p.ServiceOf(main)})
+			}
+		}
+		under = nil
+	}
+	for _, t := range p.plan.Pinned {
+		if t != nil {
+			for _, member := range t.Members() {
+				p.members[member.PID] = true
+			}
+		}
+	}
+	return nil
+}
+
+type noter func(func(*proc.Process) bool) func(*proc.Process) bool
+
+func (p *planner) pin(found Found, noting noter) (*target.Target, error) {
+	main := found.Main
+	if main == nil || p.Verb == event.VerbStart {
+		return nil, nil
+	}
+	if err := p.mayStop(main); err != nil {
+		return nil, err
+	}
+	foreign := noting(p.foreignTo(main))
+	if main.PID == 1 {
+		foreign = func(*proc.Process) bool { return true }
+	}
+	t, err := target.Pin(p.Table, main, foreign, p.Network)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.Permitted(); errors.Is(err, syscall.EPERM) && p.acts() {
+		return t, fault.New("no permission to signal %s, which runs as %s", main, main.User()).Try("run softstop as that user, or with sudo")
+	}
+	if at := slices.IndexFunc(p.plan.wrappers, func(w *target.Wrapper) bool { return w.Main == found.Wrapper }); at >= 0 {
+		t.Wrapper = p.plan.wrappers[at]
+	}
+	t.Survey()
+	t.Connect()
+	return t, nil
+}
+
+func (p *planner) pinWrappers(noting noter) error {
+	if p.Settings.DrainOnly || p.Verb == event.VerbStart {
+		return nil
+	}
+	servers := map[*proc.Process][]int{}
+	for _, found := range p.found {
+		if found.Wrapper != nil {
+			servers[found.Wrapper] = append(servers[found.Wrapper], found.Main.PID)
+		}
+	}
+	for main, pids := range servers {
+		foreign := noting(p.foreignTo(main))
+		w, err := target.PinWrapper(p.Table, main, len(pids), func(other *proc.Process) bool {
+			return slices.Contains(pids, other.PID) || foreign(other)
+		})
+		if err != nil {
+			return err
+		}
+		p.plan.wrappers, p.members[main.PID] = append(p.plan.wrappers, w), true
+	}
+	return nil
+}

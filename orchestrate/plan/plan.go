@@ -1,0 +1,173 @@
+// Package plan turns a request into pinned targets and says what will be done to each. It sends nothing.
+package plan
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"syscall"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/engine"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/program"
+	"softstop.example/softstop/orchestrate/target"
+	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/fault"
+)
+
+// Plan is a plan with its targets pinned. Specs and Targets are in the plan's order.
+type Plan struct {
+	event.Plan
+	Specs []engine.Spec
+	// Pinned has nil for a service that is not running.
+	Pinned   []*target.Target
+	wrappers []*target.Wrapper
+}
+
+// Close lets go of every process.
+func (p *Plan) Close() {
+	for _, t := range p.Pinned {
+		if t != nil {
+			t.Close()
+		}
+	}
+	for _, w := range p.wrappers {
+		w.Close()
+	}
+}
+
+type planner struct {
+	*Finder
+	orchestrate.Request
+	flags config.Rules
+	plan  *Plan
+	found []Found
+	// members are the PIDs of all the plan's trees.
+	members map[int]bool
+	loops   loopCache
+}
+
+// Make plans a request. file may be nil.
+func Make(sys proc.Backend, file *config.File, profiles *program.Set, request orchestrate.Request) (*Plan, error) {
+	flags, err := FlagRules(request.Settings)
+	if err != nil {
+		return nil, err
+	}
+	if request.Settings.DrainOnly && request.Verb != event.VerbStop {
+		return nil, fault.New("--drain-only does not go with %s", request.Verb).Try("use it with softstop stop")
+	}
+	for tries := 1; ; tries++ {
+		p := &planner{Finder: NewFinder(sys, file, profiles), Request: request, flags: flags, plan: &Plan{}, members: map[int]bool{}}
+		if err = p.make(); err == nil {
+			return p.plan, nil
+		}
+		p.plan.Close()
+		switch {
+		case errors.Is(err, syscall.EMFILE):
+			return nil, fault.New("too many processes to pin under the limit on open files").Try("raise it (ulimit -n), or stop fewer at a time")
+		case !errors.Is(err, proc.ErrChanged) && !errors.Is(err, proc.ErrGone):
+			return nil, err
+		case tries == 5:
+			return nil, fault.New("the selected processes keep changing").Try("select what starts them, or try again")
+		}
+	}
+}
+
+func (p *planner) make() error {
+	choices, err := p.Choose(p.Selection)
+	if err != nil {
+		return err
+	}
+	if err := p.accept(choices); err != nil {
+		return err
+	}
+	p.found = p.Targets(choices)
+	if p.Verb == event.VerbStart {
+		p.addDependencies()
+	}
+	// What is pinned takes descriptors that the rest of the stop cannot do without, so some are set aside first.
+	spare, err := reserveDescriptors(len(p.found))
+	if err != nil {
+		return err
+	}
+	err = p.pinAll()
+	spare()
+	if err != nil {
+		return err
+	}
+	p.awaitGreetings()
+	specs := make([]engine.Spec, len(p.found))
+	if err := each(len(specs), func(i int) (err error) {
+		specs[i], err = p.spec(p.found[i], p.plan.Pinned[i])
+		return err
+	}); err != nil {
+		return err
+	}
+	p.warnOfOthers(specs, choices)
+	p.arrange(specs)
+	return nil
+}
+
+// each returns the first error in order.
+func each(n int, work func(i int) error) error {
+	errs := make([]error, n)
+	proc.InParallel(n, func(i int) { errs[i] = work(i) })
+	if at := slices.IndexFunc(errs, func(err error) bool { return err != nil }); at >= 0 {
+		return errs[at]
+	}
+	return nil
+}
+
+func (p *planner) arrange(specs []engine.Spec) {
+	targets := make([]event.Target, len(specs))
+	for i, spec := range specs {
+		targets[i] = spec.Target
+	}
+	arranged, from := orchestrate.Arrange(p.Verb, targets, p.File, p.Settings.Parallel)
+	pinned := slices.Clone(p.plan.Pinned)
+	arranged.Warnings = p.plan.Warnings
+	p.plan.Plan, p.plan.Specs = arranged, make([]engine.Spec, len(specs))
+	for at, i := range from {
+		p.plan.Specs[at], p.plan.Pinned[at] = specs[i], pinned[i]
+		p.plan.Specs[at].Target = arranged.Targets[at]
+	}
+}
+
+// awaitGreetings gives all the apps one short wait between them.
+func (p *planner) awaitGreetings() {
+	var ctx context.Context
+	for _, t := range p.plan.Pinned {
+		if t == nil || t.Reports() == nil {
+			continue
+		}
+		if ctx == nil {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(context.Background(), target.GreetingPatience)
+			defer cancel()
+		}
+		target.Await(ctx, t.Reports().Greeted())
+	}
+}
+
+// reserveDescriptors holds some descriptors until its result is called. It also grows the table at once for the
+// targets to come: with threads running, each doubling waits for the kernel.
+func reserveDescriptors(targets int) (release func(), err error) {
+	var held []int
+	release = func() {
+		for _, fd := range held {
+			syscall.Close(fd)
+		}
+	}
+	for range min(targets/4, 64) {
+		fd, err := syscall.Dup(int(os.Stderr.Fd()))
+		if err != nil {
+			release()
+			return nil, err
+		}
+		held = append(held, fd)
+	}
+	return release, nil
+}

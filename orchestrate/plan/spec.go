@@ -1,0 +1,199 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/engine"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/program"
+	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/orchestrate/supervisor"
+	"softstop.example/softstop/orchestrate/target"
+	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/fault"
+)
+
+// spec says what will be done to one target. t is nil where there is nothing to stop.
+func (p *planner) spec(found Found, t *target.Target) (spec engine.Spec, err error) {
+	spec = engine.Spec{DrainOnly: p.Settings.DrainOnly, MaxExtend: *cmp.Or(p.Settings.MaxExtend, new(defaultMaxExtend))}
+	spec.Target = event.Target{Name: found.Name(), Role: string(config.App), Stages: []event.PlannedStage{}, Warnings: []string{}}
+	if found.Service != nil {
+		spec.Service, spec.Role = found.Service.Name, string(cmp.Or(found.Service.Role, config.App))
+	}
+	if found.Main != nil {
+		spec.PID, spec.User = found.Main.PID, found.Main.User()
+	}
+	if t != nil {
+		if err := p.planStop(&spec, found, t); err != nil {
+			return spec, err
+		}
+	}
+	if slices.Contains(p.Verb.Steps(), event.StartStep) {
+		err = p.planStart(&spec, found, t)
+	}
+	return spec, err
+}
+
+// Ruling is the rules for one target, and where they come from.
+type Ruling struct {
+	config.Rules
+	DrainFrom, TerminateFrom target.Source
+	// Master is set for a worker of a server that has a profile.
+	Master   *proc.Process
+	Warnings []string
+}
+
+// Spared reports whether the target is not to be killed.
+func (r Ruling) Spared() bool {
+	return r.Kill == config.KillNever || r.Kill == config.KillAuto && r.Role == config.Store
+}
+
+// Rule merges the flags, the service, the profile and the defaults.
+func (f *Finder) Rule(found Found, flags config.Rules) (r Ruling) {
+	r.Rules = defaults()
+	apply := func(rules config.Rules, source target.Source) {
+		r.Rules = rules.Over(r.Rules)
+		if rules.Drain.Decided() || rules.Drain.Until != "" && !r.Drain.Decided() {
+			r.DrainFrom = source
+		}
+		if rules.Terminate.Decided() {
+			r.TerminateFrom = source
+		}
+	}
+	if profile := f.profileOf(found.Main, found.Service); profile != nil {
+		rules := config.Rules{Role: profile.Role, Kill: profile.Kill, Harmful: profile.Harmful}
+		// A worker means other things by its master's signals.
+		if parent := f.Get(found.Main.Stat().PPID); parent.Kind() == proc.Ordinary && f.Profiles.Recognise(parent) == profile {
+			r.Master = parent
+		} else {
+			rules, r.Warnings = program.Adapt(profile, found.Main)
+		}
+		apply(rules, target.Source{Text: "by the " + profile.Name + " profile"})
+	}
+	if found.Service != nil {
+		apply(found.Service.Rules, target.Source{Explicit: true, Text: "by " + filepath.Base(f.File.Path)})
+	}
+	apply(flags, target.Source{Explicit: true, Text: "by flag"})
+	if r.DrainFrom.Explicit {
+		r.Warnings = nil // they are about the profile's drain
+	}
+	return r
+}
+
+func (p *planner) planStop(spec *engine.Spec, found Found, t *target.Target) (err error) {
+	ruling := p.Rule(found, p.flags)
+	t.Name, t.Rules, t.DrainFrom, t.TerminateFrom = spec.Name, ruling.Rules, ruling.DrainFrom, ruling.TerminateFrom
+	t.NoAttach, t.DrainOnly = p.Settings.NoAttach, p.Settings.DrainOnly
+	t.Planned = func(pid int) bool { return p.members[pid] }
+	if p.File != nil {
+		t.Dir = filepath.Dir(p.File.Path)
+	}
+	spec.System, spec.Role, spec.Spared = t, string(ruling.Role), ruling.Spared()
+	if p.Verb == event.VerbWatch {
+		return nil
+	}
+	if services := p.services().byPID[t.Main.PID]; len(services) > 1 {
+		return fault.New("%s is matched by both service %s and service %s", t.Main, services[0].Name, services[1].Name).
+			Try("narrow their selectors in %s", p.File.Path)
+	}
+	if err := refuseHarm(spec.Name, ruling); err != nil {
+		return err
+	}
+	if !p.Settings.DrainOnly {
+		if t.Control, err = supervisor.Detect(p.Table, t.Main, spec.Spared); err != nil {
+			return err
+		}
+		if t.Control == nil {
+			t.Parent = cmp.Or(ruling.Master, p.loopOver(t.Main))
+		}
+	}
+	if p.Verb != event.VerbKill {
+		drain, reason := t.PlanDrain()
+		if t.Main.PID == 1 && drain.Skipped != "" {
+			return fault.New("%s", drain.Skipped).Try("add a softstop library to the app, or run it under an init such as tini")
+		}
+		spec.Stages = append(spec.Stages, planned(report.Drain, drain, reason))
+		spec.Warnings = append(spec.Warnings, ruling.Warnings...)
+	}
+	if p.Verb != event.VerbKill && !p.Settings.DrainOnly {
+		var reason string
+		spec.Terminate, reason = t.PlanTerminate()
+		spec.Stages = append(spec.Stages, planned(report.Terminate, spec.Terminate, reason))
+	}
+	if !p.Settings.DrainOnly {
+		spec.Stages = append(spec.Stages, plannedKill(ruling))
+	}
+	spec.Warnings = append(spec.Warnings, p.warnings(t)...)
+	return nil
+}
+
+func planned(name report.Stage, stage engine.Stage, reason string) event.PlannedStage {
+	if stage.Skipped != "" {
+		return event.PlannedStage{Stage: name, Action: "none", Label: "none", Skipped: true, Reason: stage.Skipped}
+	}
+	text, label := stage.Describe()
+	return event.PlannedStage{Stage: name, Action: text, Label: label, TimeoutMS: stage.Timeout.Milliseconds(), Reason: reason}
+}
+
+func plannedKill(r Ruling) event.PlannedStage {
+	stage := engine.Stage{Timeout: engine.KillTimeout, Actions: []engine.Action{{Text: "KILL", Label: "KILL"}}}
+	switch {
+	case r.Kill == config.KillNever:
+		stage.Skipped = "it is never killed, as asked"
+	case r.Spared():
+		stage.Skipped = "a data store is never killed without --kill always"
+	}
+	return planned(report.Kill, stage, "")
+}
+
+func refuseHarm(name string, r Ruling) error {
+	for _, a := range slices.Concat(r.Drain.Actions, r.Terminate.Actions) {
+		if harm, ok := r.Harmful[a.Signal]; ok {
+			return fault.New("%s would harm %s: %s", a.Signal, name, harm).Try("leave the signal out, and its profile picks the right one")
+		}
+	}
+	return nil
+}
+
+type loopCache struct{ sync.Map }
+
+// loopOver returns the shell loop that may start a process again, unless that is being stopped too.
+func (p *planner) loopOver(main *proc.Process) *proc.Process {
+	for _, up := range p.Ancestors(main) {
+		if p.Protected(up) != "" || p.members[up.PID] || !up.Kind().Wraps() && up.Kind() != proc.Shell {
+			break
+		}
+		loops, _ := p.loops.LoadOrStore(up, sync.OnceValue(func() bool { return target.Loops(up) }))
+		if loops.(func() bool)() {
+			return up
+		}
+		if up.Kind() == proc.Shell {
+			break
+		}
+	}
+	return nil
+}
+
+// StopsBy says in a few words how a process would be stopped.
+func (f *Finder) StopsBy(found Found) string {
+	ruling := f.Rule(found, config.Rules{})
+	t := &target.Target{Main: found.Main, Rules: ruling.Rules, DrainFrom: ruling.DrainFrom, TerminateFrom: ruling.TerminateFrom}
+	text := ""
+	if drain, _ := t.PlanDrain(); drain.Skipped == "" && len(drain.Actions) > 0 {
+		if text = drain.Actions[0].Label; !ruling.Drain.Decided() {
+			text += "?"
+		}
+		text += ", "
+	}
+	terminate, _ := t.PlanTerminate()
+	_, label := terminate.Describe()
+	if ruling.Spared() {
+		return fmt.Sprintf("%s%s, never killed", text, label)
+	}
+	return fmt.Sprintf("%s%s, KILL", text, label)
+}

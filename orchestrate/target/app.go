@@ -1,0 +1,101 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/proc"
+)
+
+// GreetingPatience is how long a plan waits for the hello of the apps that it has connected to.
+const GreetingPatience = 250 * time.Millisecond
+
+// SocketOf returns the path of a process's report socket as the process sees it, or "" if there is no such file.
+func SocketOf(p *proc.Process) string {
+	view := p.View()
+	path := cmp.Or(p.Getenv(report.SocketVariable), report.SocketPath(view.InnerUID, view.InnerPID))
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(p.Cwd(), path)
+	}
+	if view.UID < 0 || !view.Exists(path) {
+		return ""
+	}
+	return path
+}
+
+// Dial connects to a process's report socket. It returns nil if there is none, or if trusted refuses its peer.
+func Dial(p *proc.Process, trusted func(peer int) bool) *report.Client {
+	path := SocketOf(p)
+	if path == "" {
+		return nil
+	}
+	conn, peer, err := p.View().Dial(path)
+	if err != nil {
+		return nil
+	}
+	if peer == 0 || !trusted(peer) {
+		conn.Close()
+		return nil
+	}
+	return report.NewClient(conn)
+}
+
+// Connect connects to the app, if it reports.
+func (t *Target) Connect() {
+	app := Dial(t.Main, func(peer int) bool {
+		return slices.ContainsFunc(t.Members(), func(p *proc.Process) bool { return p.PID == peer })
+	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.app = app
+}
+
+// Reports returns the connection to the app, or nil.
+func (t *Target) Reports() *report.Client {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.app
+}
+
+// status is the app's state, or zero if it does not report or has hung up.
+func (t *Target) status() report.Status {
+	if app := t.Reports(); app != nil && !app.Ended() {
+		return app.Status()
+	}
+	return report.Status{}
+}
+
+// Await waits for one of a client's channels, or for the end of ctx.
+func Await(ctx context.Context, done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+}
+
+// Attach implements engine.System. It loads the agent into a JVM, and tries the socket again if the plan is old.
+func (t *Target) Attach() func(context.Context) []string {
+	app := t.Reports()
+	redial := app == nil && time.Since(t.pinned) > time.Second || app != nil && app.Ended()
+	attach := !t.NoAttach && IsJVM(t.Main)
+	if !redial && !attach {
+		return nil
+	}
+	return func(ctx context.Context) []string {
+		if redial {
+			if t.Connect(); t.Reports() != nil {
+				brief, cancel := context.WithTimeout(ctx, GreetingPatience)
+				defer cancel()
+				Await(brief, t.Reports().Greeted())
+			}
+		}
+		if attach {
+			return t.loadAgent(ctx)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/local"
+	"softstop.example/softstop/orchestrate/plan"
+	"softstop.example/softstop/orchestrate/remote"
+	"softstop.example/softstop/proc/fault"
+)
+
+// call is one command line.
+type call struct {
+	request                  orchestrate.Request
+	dryRun, yes, json, plain bool
+	config                   string
+	remote                   remote.Options
+
+	file  *config.File
+	fleet *remote.Fleet
+	exit  int
+}
+
+func (c *call) declareFlags(root *cobra.Command) {
+	flags, selection, settings := root.PersistentFlags(), &c.request.Selection, &c.request.Settings
+	flags.SortFlags, root.Flags().SortFlags = false, false
+	flags.StringArrayVar(&selection.Patterns, "match", nil, "select by a `REGEX` over the whole command line")
+	flags.StringArrayVar(&selection.Pidfiles, "pidfile", nil, "select the PID on the first line of `PATH`")
+	flags.Var(word{&selection.User}, "user", "narrow the selectors to the user `NAME`")
+	flags.BoolVar(&selection.Stack, "stack", false, "select every service in the file")
+	flags.BoolVar(&c.request.All, "all", false, "accept a selector that matches several targets")
+	flags.BoolVar(&c.request.IfRunning, "if-running", false, "no match is success")
+	flags.Var(word{&settings.Drain}, "drain", "the drain stage's `SIGNAL`, or none")
+	flags.Var(duration{&settings.DrainTimeout}, "drain-timeout", "the drain stage's `TIME` (default 10s)")
+	flags.Var(word{&settings.Term}, "term", "the terminate stage's `SIGNAL` (default TERM)")
+	flags.Var(duration{&settings.TermTimeout}, "term-timeout", "the terminate stage's `TIME` (default 10s)")
+	flags.Var(word{&settings.Kill}, "kill", "`WHEN` to kill: auto (all but data stores), always or never")
+	flags.BoolVar(&settings.DrainOnly, "drain-only", false, "end after the drain and leave the target running")
+	flags.Var(duration{&settings.MaxExtend}, "max-extend", "the most `TIME` that a target can add to its deadlines (default 5m)")
+	flags.IntVar(&settings.Parallel, "parallel", 0, "at most `N` targets at a time")
+	flags.BoolVar(&settings.NoAttach, "no-attach", false, "never attach to a JVM, and take --drain USR2 on trust")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan and touch nothing")
+	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&c.json, "json", false, "write JSON, one object per line")
+	flags.BoolVar(&c.plain, "plain", false, "write lines even on a terminal")
+	flags.VarP(word{&c.config}, "config", "c", "the service `FILE` (default ./softstop.yaml)")
+	flags.StringArrayVar(&c.remote.Hosts, "host", nil, "act on `HOST` through ssh; repeatable, or a comma list")
+	flags.Var(word{&c.remote.SSH}, "ssh", "the ssh `COMMAND` line (default ssh)")
+	flags.Var(word{&c.remote.Remote}, "remote", "the `COMMAND` on other hosts (default softstop)")
+}
+
+// word is a flag that may not be empty. An unset shell variable must not widen a selection or change a stage.
+type word struct{ value *string }
+
+func (w word) String() string { return *w.value }
+func (word) Type() string     { return "string" }
+
+func (w word) Set(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return fault.New("it is empty").Try("give a value; is a shell variable unset?")
+	}
+	*w.value = text
+	return nil
+}
+
+// duration is a flag that stays nil unless it is given.
+type duration struct{ value **time.Duration }
+
+func (duration) String() string { return "" }
+func (duration) Type() string   { return "duration" }
+
+func (d duration) Set(text string) error {
+	value, err := config.ParseDuration(text)
+	*d.value = &value
+	return err
+}
+
+func (c *call) loadFile() (err error) {
+	if c.config != "" {
+		c.file, err = config.Load(c.config, true)
+	} else {
+		c.file, err = config.Load("softstop.yaml", false)
+	}
+	return err
+}
+
+// host checks the flags and returns the machine or machines that the selectors are about.
+func (c *call) host(words []string) (orchestrate.Host, error) {
+	c.request.Selection.Words = words
+	if c.json && c.plain {
+		return nil, fault.New("--json and --plain ask for different outputs").Try("drop one of them")
+	}
+	if _, err := plan.FlagRules(c.request.Settings); err != nil {
+		return nil, err
+	}
+	if err := c.loadFile(); err != nil {
+		return nil, err
+	}
+	here, spread := local.New(c.file), len(c.remote.Hosts) > 0
+	if c.file != nil {
+		for _, service := range c.file.Services {
+			spread = spread || len(service.Hosts) > 0
+		}
+	}
+	if !spread {
+		return here, nil
+	}
+	c.remote.File, c.remote.Local = c.file, here
+	var err error
+	if c.fleet, err = remote.New(c.remote); err != nil {
+		return nil, err
+	}
+	return c.fleet, c.fleet.Connect(context.Background(), c.request.Selection)
+}
+
+// selectingHost is host for a command that needs a selector.
+func (c *call) selectingHost(command string, words []string) (orchestrate.Host, error) {
+	if c.request.Selection.Words = words; c.request.Selection.Empty() {
+		return nil, fault.New("%s needs a selector", command).Try("give a name, a PID, a :port, --match, --pidfile or --stack")
+	}
+	return c.host(words)
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(file.Fd()) }
+
+// drawsConsole reports whether the output is the console, and not lines.
+func (c *call) drawsConsole() bool {
+	return !c.json && !c.plain && isTerminal(os.Stdin) && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb"
+}

@@ -1,0 +1,220 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/ui/text"
+)
+
+// countInterval spaces out the lines that only update a count.
+const countInterval = time.Second
+
+// printer writes events as lines or as JSON.
+type printer struct {
+	json bool
+	// planShown means that the operator has just read the plan on this terminal.
+	planShown bool
+
+	began time.Time
+	names map[event.ID]string
+	last  map[topic]said
+}
+
+// topic is something about which only changes are worth a line.
+type topic struct {
+	id         event.ID
+	kind, name string
+}
+
+type said struct {
+	state string
+	at    time.Time
+}
+
+func (c *call) printer() *printer { return &printer{json: c.json, last: map[topic]said{}} }
+
+// consume is an orchestrate.Consumer. It reads on after a write has failed, so that the feed does not grow.
+func (p *printer) consume(feed *event.Feed, _ func(string)) {
+	for batch := feed.Next(); batch != nil; batch = feed.Next() {
+		_ = p.print(os.Stdout, batch)
+	}
+}
+
+func (p *printer) print(to io.Writer, events []event.Event) error {
+	var out bytes.Buffer
+	for _, e := range events {
+		if p.json {
+			line, err := e.MarshalJSON()
+			if err != nil {
+				return err
+			}
+			writeEscaped(&out, line)
+			continue
+		}
+		for _, line := range p.lines(e) {
+			out.WriteString(line + "\n")
+		}
+	}
+	_, err := out.WriteTo(to)
+	return err
+}
+
+// writeEscaped writes a line of JSON. encoding/json lets some characters through that a terminal would act on.
+func writeEscaped(out *bytes.Buffer, line []byte) {
+	for {
+		at := bytes.IndexFunc(line, text.Unsafe)
+		if at < 0 {
+			break
+		}
+		r, size := utf8.DecodeRune(line[at:])
+		fmt.Fprintf(out, `%s\u%04x`, line[:at], r)
+		line = line[at+size:]
+	}
+	out.Write(line)
+	out.WriteByte('\n')
+}
+
+// printJSON writes each value on a line of its own.
+func printJSON[T any](values ...T) error {
+	var out bytes.Buffer
+	for _, value := range values {
+		line, err := json.Marshal(value)
+		if err != nil {
+			return err
+		}
+		writeEscaped(&out, line)
+	}
+	_, err := out.WriteTo(os.Stdout)
+	return err
+}
+
+func (p *printer) lines(e event.Event) []string {
+	switch body := e.Body.(type) {
+	case event.Plan:
+		p.learn(e.Time, body)
+		if p.planShown || len(body.Targets) == 0 {
+			return nil
+		}
+		return text.Plan(body)
+	case event.Summary:
+		return []string{text.Summary(body)}
+	}
+	what := p.sentence(e)
+	if what == "" {
+		return nil
+	}
+	lines := []string{fmt.Sprintf("%6.1fs  %s%s", e.Time.Sub(p.began).Seconds(), p.names[e.ID], text.Clean(what))}
+	if result, ok := e.Body.(event.Result); ok {
+		for _, line := range result.Log {
+			lines = append(lines, "         | "+text.Clean(line))
+		}
+	}
+	return lines
+}
+
+// learn takes the names from a plan. Targets that share a name are told apart by PID.
+func (p *printer) learn(began time.Time, plan event.Plan) {
+	p.began, p.names = began, make(map[event.ID]string, len(plan.Targets))
+	uses := map[string]int{}
+	for _, t := range plan.Targets {
+		uses[text.Name(t.Host, t.Name)]++
+	}
+	for _, t := range plan.Targets {
+		name := text.Name(t.Host, t.Name)
+		if uses[name] > 1 {
+			name += fmt.Sprintf(" (%d)", t.PID)
+		}
+		p.names[t.ID] = name + ": "
+	}
+}
+
+// news reports whether a topic is in a new state, or has not been spoken of for a while.
+func (p *printer) news(e event.Event, kind, name, state string) bool {
+	key := topic{e.ID, kind, name}
+	if last, ok := p.last[key]; ok && last.state == state && e.Time.Sub(last.at) < countInterval {
+		return false
+	}
+	p.last[key] = said{state, e.Time}
+	return true
+}
+
+// sentence returns "" for an event that is not worth a line.
+func (p *printer) sentence(e event.Event) string {
+	switch body := e.Body.(type) {
+	case event.Stage:
+		_, again := p.last[topic{e.ID, "stage", string(body.Stage)}]
+		left := text.Duration(body.Deadline.Sub(e.Time))
+		switch news := p.news(e, "stage", string(body.Stage), fmt.Sprint(body.Paused, body.Held)); {
+		case !news:
+		case body.Paused:
+			return "paused"
+		case body.Held:
+			return "held, and waits for the operator"
+		case body.Stage == "":
+			return "resumed"
+		case body.Deadline.IsZero():
+			return fmt.Sprintf("%s, %s", body.Stage, body.Action)
+		case again:
+			return fmt.Sprintf("%s now has %s left", body.Stage, left)
+		default:
+			return fmt.Sprintf("%s: %s, up to %s", body.Stage, body.Action, left)
+		}
+	case event.Signal:
+		if body.To != "" {
+			return "sent " + body.Signal + " to " + body.To
+		}
+		return "sent " + body.Signal
+	case event.Phase:
+		if body.Phase != report.PhaseRunning {
+			return "reports " + string(body.Phase)
+		}
+	case event.Pool:
+		if p.news(e, "pool", body.Name, string(body.State)) {
+			return poolLine(report.Pool(body))
+		}
+	case event.Hook:
+		if body.State != report.Pending && p.news(e, "hook", body.Name, string(body.State)) {
+			return hookLine(body.Hook)
+		}
+	case event.Progress:
+		if p.news(e, "progress", "", string(body.Listener)) {
+			return text.Progress(body)
+		}
+	case event.Note:
+		return body.Text
+	case event.Result:
+		if body.Step == event.StartStep && e.PID != 0 {
+			return fmt.Sprintf("%s (PID %d)", text.Result(body), e.PID)
+		}
+		return text.Result(body)
+	}
+	return ""
+}
+
+func poolLine(pool report.Pool) string {
+	line := fmt.Sprintf("pool %s %s: %d active, %d queued, %d completed", pool.Name, pool.State, pool.Active, pool.Queued, pool.Completed)
+	if pool.Dropped > 0 {
+		line += fmt.Sprintf(", %d dropped", pool.Dropped)
+	}
+	return strings.TrimSpace(line + "  " + pool.Detail)
+}
+
+func hookLine(hook report.Hook) string {
+	line := fmt.Sprintf("hook %s %s", hook.Name, hook.State)
+	if hook.Total > 0 {
+		line += fmt.Sprintf(", %d of %d", hook.Done, hook.Total)
+	}
+	if hook.MS > 0 && hook.State != report.Running {
+		line += " after " + text.MS(hook.MS)
+	}
+	return strings.TrimSpace(line + "  " + hook.Detail)
+}

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/history"
+	"softstop.example/softstop/proc/fault"
+	"softstop.example/softstop/ui"
+	"softstop.example/softstop/ui/text"
+)
+
+// outputPatience is how long a finished run waits for a reader that has stopped reading.
+const outputPatience = 10 * time.Second
+
+func (c *call) console(words []string) error {
+	host, err := c.host(words)
+	if err != nil {
+		return err
+	}
+	if c.dryRun && !c.request.Selection.Empty() {
+		return c.carryOutOn(host, event.VerbStop)
+	}
+	if !c.drawsConsole() {
+		err := fault.New("the console needs a terminal").Try("use softstop stop, find or status; see softstop --help")
+		if len(words) > 0 {
+			err.Text = fmt.Sprintf("%q is not a command, and %s", words[0], err.Text)
+		}
+		return err
+	}
+	if _, err := host.Find(context.Background(), c.request.Selection, false); err != nil && !fault.IsNoMatch(err) && !c.request.Selection.Empty() {
+		return err
+	}
+	c.exit, err = ui.Run(ui.Options{Host: host, Request: c.request, DryRun: c.dryRun, Record: history.Record})
+	return err
+}
+
+func (c *call) carryOut(verb event.Verb, words []string) error {
+	host, err := c.selectingHost(string(verb), words)
+	if err != nil {
+		return err
+	}
+	return c.carryOutOn(host, verb)
+}
+
+func (c *call) carryOutOn(host orchestrate.Host, verb event.Verb) error {
+	asks := isTerminal(os.Stdin) && !c.yes && verb != event.VerbStart && verb != event.VerbWatch
+	draws := c.drawsConsole() && verb != event.VerbStart
+	// An operator who is shown the plan sees all that a selector has matched.
+	c.request.Verb, c.request.All, c.request.Attended = verb, c.request.All || asks, asks && draws
+	job, err := host.Prepare(context.Background(), c.request)
+	if err != nil {
+		return err
+	}
+	plan := job.Plan()
+	idle := verb != event.VerbRestart
+	for _, target := range plan.Targets {
+		idle = idle && target.PID == 0
+	}
+	switch {
+	case c.dryRun:
+		job.Close()
+		return c.printer().print(os.Stdout, []event.Event{{Time: time.Now(), Body: plan}})
+	case draws && !idle:
+		c.exit, err = ui.Run(ui.Options{Host: host, Request: c.request, Job: job, Confirmed: !asks, Record: history.Record})
+		return err
+	case asks && !idle && !confirm(plan):
+		job.Close()
+		return fault.New("not confirmed, and nothing was signalled")
+	}
+	printer := c.printer()
+	printer.planShown = asks && isTerminal(os.Stdout)
+	return c.run(job, printer)
+}
+
+// confirm asks on the terminal itself, wherever the output goes.
+func confirm(plan event.Plan) bool {
+	terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0)
+	if err != nil {
+		terminal = os.Stdin // a terminal that is not the controlling one
+	} else {
+		defer terminal.Close()
+	}
+	fmt.Fprintf(terminal, "%s\nGo ahead? [y/N] ", strings.Join(text.Plan(plan), "\n"))
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes"
+}
+
+// run carries out a confirmed plan with line or JSON output.
+func (c *call) run(job orchestrate.Job, printer *printer) error {
+	// A hang-up, a closed pipe or Ctrl-Z must not leave a stop half done. They are caught rather than ignored, since
+	// the commands that softstop starts would inherit that.
+	aborts, others := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(aborts, syscall.SIGINT, syscall.SIGTERM)
+	signal.Notify(others, syscall.SIGHUP, syscall.SIGPIPE, syscall.SIGTSTP)
+	consumers := []orchestrate.Consumer{printer.consume}
+	watching := job.Plan().Verb == event.VerbWatch
+	if !watching {
+		consumers = append(consumers, history.Record)
+	}
+	run, err := orchestrate.Begin(job, consumers...)
+	if err != nil {
+		return err
+	}
+	for patience := outputPatience; ; {
+		select {
+		case <-aborts:
+			run.Send(event.Command{Op: event.Abort})
+			patience = time.Second
+		case sig := <-others:
+			if watching && sig != syscall.SIGTSTP {
+				run.Send(event.Command{Op: event.Abort})
+			}
+		case <-run.Done():
+			c.exit = run.Wait(patience).Exit
+			return nil
+		}
+	}
+}

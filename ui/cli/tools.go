@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/demo"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/history"
+	"softstop.example/softstop/orchestrate/java"
+	"softstop.example/softstop/orchestrate/local"
+	"softstop.example/softstop/orchestrate/plan"
+	"softstop.example/softstop/orchestrate/remote"
+	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/fault"
+	"softstop.example/softstop/ui"
+)
+
+func (c *call) demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "demo", Short: "Start sample services, and open the console on them alone", Args: usage(cobra.NoArgs),
+		Example: "  softstop demo\n  softstop demo --yes    stop them unattended",
+		RunE:    func(*cobra.Command, []string) error { return c.demo() },
+	}
+}
+
+func (c *call) demo() error {
+	if _, err := plan.FlagRules(c.request.Settings); err != nil {
+		return err
+	}
+	services, err := demo.Start()
+	if err != nil {
+		return err
+	}
+	defer services.Close()
+	c.request.Selection = orchestrate.Selection{}
+	for _, pid := range services.PIDs() {
+		c.request.Selection.Refs = append(c.request.Selection.Refs, orchestrate.Ref{PID: pid, Stamp: plan.Stamp(proc.Read(proc.Default(), pid))})
+	}
+	settings := &c.request.Settings
+	settings.DrainTimeout, settings.TermTimeout = cmp.Or(settings.DrainTimeout, new(demo.DrainTimeout)), cmp.Or(settings.TermTimeout, new(demo.TermTimeout))
+	if c.yes || c.dryRun || !c.drawsConsole() {
+		err = c.carryOutOn(local.New(nil), event.VerbStop)
+	} else {
+		c.exit, err = ui.Run(ui.Options{Host: local.New(nil), Request: c.request, Record: history.Record})
+	}
+	return err
+}
+
+func demoServiceCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "demo-service NAME", Hidden: true, Args: usage(cobra.ExactArgs(1)),
+		RunE: func(_ *cobra.Command, args []string) error { return demo.Serve(args[0]) },
+	}
+}
+
+// serveCommand is the far end of --host.
+func serveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "serve", Hidden: true, Args: usage(cobra.NoArgs),
+		RunE: func(*cobra.Command, []string) error {
+			return remote.Serve(os.Stdin, os.Stdout, func(file *config.File) orchestrate.Host { return local.New(file) }, history.Record)
+		},
+	}
+}
+
+func jarCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "jar PATH", Short: "Write the Java library and agent to PATH", Args: usage(cobra.ExactArgs(1)),
+		Example: "  softstop jar lib/softstop.jar",
+		RunE: func(_ *cobra.Command, args []string) error {
+			path := args[0]
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
+				path = filepath.Join(path, "softstop.jar")
+			}
+			// A running JVM has its jars mapped, and crashes if one is rewritten in place.
+			draft := fmt.Sprintf("%s.%d.new", path, os.Getpid())
+			if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+				draft = path
+			}
+			err := os.WriteFile(draft, java.Jar, 0o644)
+			if err == nil && draft != path {
+				defer os.Remove(draft)
+				err = os.Rename(draft, path)
+			}
+			if err != nil {
+				return fault.New("cannot write %s: %v", path, cmp.Or(errors.Unwrap(err), err)).Try("give a path in a folder that exists and that you may write to")
+			}
+			return nil
+		},
+	}
+}
