@@ -45,7 +45,8 @@ func (s *session) begin(job orchestrate.Job, follow orchestrate.Consumer, refuse
 	consumers := []orchestrate.Consumer{follow, func(feed *event.Feed, _ func(string)) {
 		defer close(told)
 		for batch := feed.Next(); batch != nil; batch = feed.Next() {
-			l.story.apply(batch)
+			// The board applies the same events, and reports a panic.
+			_ = survive(func() { l.story.apply(batch) })
 		}
 	}}
 	if s.record != nil && !l.watch {
