@@ -105,8 +105,13 @@ func (b *board) scope(id event.ID, test func(*target) bool) (targets []*target) 
 	return targets
 }
 
-func (b *board) killable(t *target) bool {
+// steerable reports whether a target is yet to stop, and is not already being killed.
+func (b *board) steerable(t *target) bool {
 	return !t.finished && t.step(b.plan.Verb) == event.StopStep && t.stage.Stage != report.Kill
+}
+
+func (b *board) killable(t *target) bool {
+	return b.steerable(t) && !b.c.Request.Settings.DrainOnly
 }
 
 // next sends no Next to all, because that would also end every wait, and so undo the plan's order.
@@ -141,7 +146,7 @@ func (b *board) askToKill(targets []*target) {
 	var names []string
 	for _, t := range targets {
 		if !t.Spared {
-			ordinary, names = append(ordinary, t), append(names, t.name())
+			ordinary, names = append(ordinary, t), append(names, t.name)
 		}
 	}
 	if ordinary != nil {
@@ -153,7 +158,7 @@ func (b *board) askToKill(targets []*target) {
 			if t.Role == "store" {
 				why = "It is a data store, and what it has not saved is lost."
 			}
-			ask("Kill "+t.name()+"? "+why, []*target{t}, binding{keys: "esc n", label: "no", do: func() {}})
+			ask("Kill "+t.name+"? "+why, []*target{t}, binding{keys: "esc n", label: "no", do: func() {}})
 		}
 	}
 }
@@ -166,7 +171,7 @@ func (b *board) askAboutHeld() {
 		} else if !b.asked[t.ID] {
 			b.asked[t.ID] = true
 			b.c.ask(question{
-				text:   t.name() + " is out of time, and is not killed unless you say so.",
+				text:   t.name + " is out of time, and is not killed unless you say so.",
 				stands: func() bool { return t.stage.Held },
 				answers: []binding{
 					{keys: "e", label: "extend 10s", do: func() { b.launch.send(event.Extend, t.ID) }},
@@ -191,14 +196,14 @@ func (b *board) controls(id event.ID) []binding {
 	}
 	send := func(op event.Op) func() { return func() { b.launch.send(op, id) } }
 	live := b.scope(id, func(*target) bool { return true })
-	killable := b.scope(id, b.killable)
-	advancing := b.scope(id, func(t *target) bool { return b.killable(t) && (id != 0 || !t.waiting()) })
+	steerable, killable := b.scope(id, b.steerable), b.scope(id, b.killable)
+	advancing := b.scope(id, func(t *target) bool { return b.steerable(t) && (id != 0 || !t.waiting()) })
 	pause := binding{keys: "p", label: "pause", help: "freeze the deadline and send nothing, or resume", do: send(event.Pause)}
 	paused, running := 0, 0
-	for _, t := range live {
+	for _, t := range steerable {
 		if t.stage.Paused {
 			paused++
-		} else if !t.stage.Held && t.stage.Stage != report.Kill {
+		} else if !t.stage.Held {
 			running++
 		}
 	}
@@ -209,7 +214,7 @@ func (b *board) controls(id event.ID) []binding {
 		binding{keys: "n", label: "next stage", help: "go to the next stage; asks before the kill stage", do: func() { b.next(advancing) }}.
 			unless(advancing == nil, "there is no next stage"),
 		binding{keys: "e", label: "extend", help: "add 10s to the deadline", do: send(event.Extend)}.
-			unless(!slices.ContainsFunc(live, func(t *target) bool { return !t.waiting() }), "there is no deadline to extend yet"),
+			unless(!slices.ContainsFunc(steerable, func(t *target) bool { return !t.waiting() }), "there is no deadline to extend"),
 		pause.unless(paused+running == 0, "there is no deadline to freeze"),
 		binding{keys: "K", label: "kill", help: "kill now; asks first, and for each data store by name", do: func() { b.askToKill(killable) }}.
 			unless(killable == nil, "there is nothing to kill"),

@@ -168,6 +168,13 @@ func TestWatch(t *testing.T) {
 	})
 }
 
+func TestNamesakesAreToldApart(t *testing.T) {
+	scene(t, func(t *testing.T) {
+		o, _ := openBoard(t, webHost(), event.VerbStop, 4121, 4122)
+		o.press("G K").sees("nginx (4121)", "Kill nginx (4122) now?")
+	})
+}
+
 func TestRestart(t *testing.T) {
 	scene(t, func(t *testing.T) {
 		o, j := openBoard(t, webHost(), event.VerbRestart, 4388, 977)

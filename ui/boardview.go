@@ -29,8 +29,6 @@ const (
 	done
 )
 
-func (t *target) name() string { return text.Name(t.Host, t.Name) }
-
 func (t *target) nearKill(now time.Time) bool {
 	return t.stage.Stage == report.Kill || t.stage.Stage == report.Terminate && t.counting() && t.left(now) <= nearKill
 }
@@ -68,7 +66,7 @@ type layout struct {
 func (s *story) layOut(width int) layout {
 	l := layout{now: time.Now(), width: width, barLen: min(max(width/8, 6), 24)}
 	for _, t := range s.targets {
-		l.name = max(l.name, ansi.StringWidth(t.name()))
+		l.name = max(l.name, ansi.StringWidth(t.name))
 	}
 	l.name = min(max(l.name, 10), max(width/4, 10))
 	return l
@@ -98,9 +96,9 @@ func (b *board) view(width, height int) (string, []string, string) {
 	fits := room - len(under[b.cursor])
 	b.top = max(min(b.top, at, len(b.listed)-fits), at-fits+1, 0)
 	for _, t := range b.listed[b.top:min(b.top+fits, len(b.listed))] {
-		pointer, name := " ", strong.paint(fit(t.name(), l.name))
+		pointer, name := " ", strong.paint(fit(t.name, l.name))
 		if t.ID == b.cursor {
-			pointer, name = "›", chosen.paint(fit(t.name(), l.name))
+			pointer, name = "›", chosen.paint(fit(t.name, l.name))
 		}
 		sign, tone := rank(t).look()
 		line := pointer + tone.paint(sign) + " " + name + "  " + b.state(t, l)
@@ -210,7 +208,7 @@ func (b *board) status(sorted bool) string {
 	case b.launch.watch:
 		scope = "Watching only: nothing is sent."
 	case t != nil:
-		scope = "Keys act on " + t.name() + ". The heading stands for all."
+		scope = "Keys act on " + t.name + ". The heading stands for all."
 	case len(b.targets) > 1:
 		scope = "Keys act on all targets. ↓ picks one."
 	}
@@ -277,7 +275,7 @@ func (s *story) waitsFor(t *target) string {
 	var names []string
 	for _, wait := range text.Waits(s.plan, t.Target, step) {
 		if other := s.target(wait.ID); other != nil && !other.finished && (step == event.StartStep || !other.stopped()) {
-			names = append(names, other.name())
+			names = append(names, other.name)
 		}
 	}
 	switch {

@@ -58,7 +58,7 @@ func (c *console) showRow(row orchestrate.Row) {
 }
 
 func (c *console) showTarget(b *board, t *target) {
-	d := &details{c: c, ref: orchestrate.Ref{Host: t.Host, PID: t.PID}, name: t.name(), board: b, target: t}
+	d := &details{c: c, ref: orchestrate.Ref{Host: t.Host, PID: t.PID}, name: text.Name(t.Host, t.Name), board: b, target: t}
 	c.push(d)
 	d.refresh()
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/ui/text"
@@ -132,7 +134,7 @@ func (s *story) scrollback(width int) []string {
 			if left[state] == nil {
 				states = append(states, state)
 			}
-			left[state] = append(left[state], fmt.Sprintf("%s (%d)", t.name(), t.PID))
+			left[state] = append(left[state], fmt.Sprintf("%s (%d)", text.Name(t.Host, t.Name), t.PID))
 		}
 		attention := s.attention(t, l.now)
 		if attention == done && i >= maxFarewell {
@@ -140,7 +142,7 @@ func (s *story) scrollback(width int) []string {
 			continue
 		}
 		sign, tone := attention.look()
-		lines = append(lines, " "+tone.paint(sign)+" "+fit(t.name(), l.name)+"  "+s.state(t, l))
+		lines = append(lines, " "+tone.paint(sign)+" "+t.name+spaces(l.name-ansi.StringWidth(t.name))+"  "+s.state(t, l))
 		for _, reason := range t.reasons() {
 			lines = append(lines, detailIndent+reason)
 		}

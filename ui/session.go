@@ -105,7 +105,7 @@ func (s *session) abort() {
 	s.each(func(l *launch) { l.send(event.Abort, 0) })
 }
 
-// detach tells the runs that nobody will answer for a paused or held target.
+// detach tells the runs that nobody will answer for a paused or held target. It ends a watch.
 func (s *session) detach() { s.each(func(l *launch) { l.send(event.Detach, 0) }) }
 
 func (s *session) isAborted() bool {
@@ -117,11 +117,6 @@ func (s *session) isAborted() bool {
 // close leaves the runs to themselves, and returns a channel that is closed when all have ended.
 func (s *session) close() <-chan struct{} {
 	s.detach()
-	s.each(func(l *launch) {
-		if l.watch {
-			l.send(event.Abort, 0)
-		}
-	})
 	ended := make(chan struct{})
 	go func() {
 		s.running.Wait()

@@ -6,6 +6,7 @@ import (
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/ui/text"
 )
 
 const (
@@ -27,6 +28,8 @@ type story struct {
 
 type target struct {
 	event.Target
+	// name is clean, and unlike any other of the plan.
+	name string
 	// stage has no name while the target waits for a step to begin.
 	stage event.Stage
 	// length is the most time that the stage has had left, which is what a full countdown stands for.
@@ -66,8 +69,8 @@ type hook struct {
 
 func newStory(plan event.Plan) *story {
 	s := &story{plan: plan, began: time.Now()}
-	for _, planned := range plan.Targets {
-		s.targets = append(s.targets, &target{Target: planned})
+	for i, name := range text.Names(plan) {
+		s.targets = append(s.targets, &target{Target: plan.Targets[i], name: name})
 	}
 	return s
 }

@@ -128,7 +128,7 @@ func (t *target) poolState(p *pool, l layout) (string, weight) {
 		}
 		pace = join(pace, faint.paint(fmt.Sprintf("%.*f/s", digits, rate)))
 	}
-	return join(bar(share, l.barLen, tone), state, counts, dropped, pace), w
+	return join(bar(share, l.barLen, tone), state, counts, dropped, pace, brief(p.Detail)), w
 }
 
 func (t *target) hookState(h *hook, l layout) (string, weight) {

@@ -17,6 +17,21 @@ func Name(host, name string) string {
 	return Clean(name)
 }
 
+// Names writes the name of each target of a plan. Those that share a name are told apart by PID.
+func Names(plan event.Plan) []string {
+	names, uses := make([]string, len(plan.Targets)), map[string]int{}
+	for i, target := range plan.Targets {
+		names[i] = Name(target.Host, target.Name)
+		uses[names[i]]++
+	}
+	for i, target := range plan.Targets {
+		if uses[names[i]] > 1 {
+			names[i] += fmt.Sprintf(" (%d)", target.PID)
+		}
+	}
+	return names
+}
+
 // Plan writes a plan as lines: a heading, then each target with its details indented under it.
 func Plan(plan event.Plan) []string {
 	heading := fmt.Sprintf("Plan: %s %s", plan.Verb, Count(len(plan.Targets), "target"))
