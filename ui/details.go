@@ -81,7 +81,11 @@ func (d *details) refresh() {
 		facts, err := d.c.Host.Details(d.c.ctx, ref, d.c.Request.Settings, false)
 		return func() {
 			if d.problem = err; err == nil {
-				d.facts, d.ref = facts, facts.Row.Ref
+				d.facts = facts
+			}
+			// A target comes with no stamp, and from now on is told from a later process with its PID.
+			if facts.Row.PID == ref.PID && err == nil {
+				d.ref = facts.Row.Ref
 			}
 			d.c.after(refreshEvery, d.refresh)
 		}
