@@ -181,7 +181,7 @@ func ask[T any](f *Fleet, selection orchestrate.Selection, question func(name st
 func (f *Fleet) Find(ctx context.Context, selection orchestrate.Selection, status bool) (rows []orchestrate.Row, err error) {
 	selectors := []orchestrate.Selection{selection}
 	if !status {
-		selectors = singly(selection)
+		selectors = f.singly(selection)
 	}
 	seen := map[orchestrate.Ref]bool{}
 	for _, selector := range selectors {

@@ -84,6 +84,15 @@ func TestFind(t *testing.T) {
 	})
 }
 
+func TestFindStackKeepsTheRestOfAHost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, stack)
+		w.machines["a"].absent = []string{"app"}
+		rows, _ := w.Find(t.Context(), orchestrate.Selection{Stack: true}, false)
+		same(t, names(rows)[1:], "app@b", "db@a")
+	})
+}
+
 func TestRefsGoToTheirHostAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, "", "a,b,c")

@@ -133,7 +133,10 @@ func (f *Fleet) hostsFor(word string) ([]string, error) {
 }
 
 // singly splits a selection into one for each selector.
-func singly(all orchestrate.Selection) (each []orchestrate.Selection) {
+func (f *Fleet) singly(all orchestrate.Selection) (each []orchestrate.Selection) {
+	if stack := f.stack(); all.Stack && stack != nil {
+		all.Words, all.Stack = append(stack, all.Words...), false
+	}
 	for _, word := range all.Words {
 		each = append(each, orchestrate.Selection{User: all.User, Words: []string{word}})
 	}

@@ -136,6 +136,7 @@ func TestLostLink(t *testing.T) {
 		r.ends(5, "x@a unknown")
 		w.end()
 		same(t, w.log, "0s stop x@a", "1s detach all@a")
+		same(t, w.machines["a"].history)
 	})
 }
 

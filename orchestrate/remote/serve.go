@@ -20,7 +20,7 @@ import (
 )
 
 // Serve is the far end of a link. It returns once the link has ended and what was begun is finished and recorded.
-// open gets nil if there is no file. record gets each run, and may be nil.
+// open gets nil if there is no file. record gets each run but a watch, and may be nil.
 func Serve(in io.Reader, out io.Writer, open func(*config.File) orchestrate.Host, record orchestrate.Consumer) error {
 	// Caught and not ignored, because a service that is started from here would inherit the ignoring.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
@@ -210,7 +210,7 @@ func (s *server) carry(id int, g *gate) {
 		return
 	}
 	run, err := orchestrate.Begin(g, func(feed *event.Feed, _ func(string)) {
-		if <-g.real && s.record != nil {
+		if <-g.real && s.record != nil && g.Plan().Verb != event.VerbWatch {
 			s.record(feed, func(text string) { g.feed.Put(event.Event{Time: time.Now(), Body: event.Note{Text: text}}) })
 		}
 	})

@@ -1,0 +1,2 @@
+// Package hosts tests the built binary against real sshd, each with a process table of its own.
+package hosts
