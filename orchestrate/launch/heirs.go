@@ -26,6 +26,8 @@ func (w *wait) orphaned() error {
 		w.exitedAt = time.Now()
 	}
 	switch {
+	case w.supervised:
+		return nil
 	case !w.launched:
 		return errEnded
 	case time.Since(w.exitedAt) < handOver:

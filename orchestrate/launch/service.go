@@ -37,35 +37,41 @@ func (s Service) Describe() (text, label string, timeout time.Duration) {
 
 // Check finds what would make a start fail, as far as that can be known while the old copy runs. It changes nothing.
 func (s Service) Check() error {
-	_, err := s.prepare()
+	_, err := s.prepare().check()
 	return err
 }
 
-// prepared is a service that has passed its checks.
+// prepared is a service with its user.
 type prepared struct {
 	Service
-	as     inside.View
-	script string
+	as inside.View
+	// cannotBecome matters only to a launch. A copy that runs can be found and checked by anyone.
+	cannotBecome error
 }
 
-func (s Service) prepare() (p prepared, err error) {
-	if s.Service.Start == "" {
-		return p, fault.New("service %s has no start command", s.Name).Try("add start: to it in %s", s.File.Path)
+func (s Service) prepare() prepared {
+	as, err := s.user()
+	return prepared{s, inside.View{User: as}, err}
+}
+
+// check returns the script to launch.
+func (p prepared) check() (script string, err error) {
+	if p.Service.Service.Start == "" {
+		return "", fault.New("service %s has no start command", p.Name).Try("add start: to it in %s", p.File.Path)
 	}
-	p.Service = s
-	if p.as.User, err = s.user(); err != nil {
-		return p, s.refuse(err)
+	if p.cannotBecome != nil {
+		return "", p.refuse(p.cannotBecome)
 	}
-	if err := p.as.Do(func(string) error { return access(s.Dir+"/", unix.X_OK) }); err != nil {
-		return p, s.refuse(fault.New("%s cannot enter %s: %v", p.userName(), s.Dir, err).Try("create the folder, or correct dir:"))
+	if err := p.as.Do(func(string) error { return access(p.Dir+"/", unix.X_OK) }); err != nil {
+		return "", p.refuse(fault.New("%s cannot enter %s: %v", p.userName(), p.Dir, err).Try("create the folder, or correct dir:"))
 	}
 	if err := p.checkLog(); err != nil {
-		return p, s.refuse(err)
+		return "", p.refuse(err)
 	}
-	if p.script, err = p.checkScript(); err != nil {
-		return p, s.refuse(err)
+	if script, err = p.checkScript(); err != nil {
+		return "", p.refuse(err)
 	}
-	return p, nil
+	return script, nil
 }
 
 func (s Service) refuse(err error) error {
@@ -77,7 +83,7 @@ func (p prepared) userName() string { return "user " + proc.UserName(p.as.UID) }
 // user is the file's, or else the old process's, or else softstop's own.
 func (s Service) user() (inside.User, error) {
 	as := inside.User{UID: os.Geteuid(), GID: os.Getegid()}
-	if s.User != nil {
+	if s.User != nil && !s.becomes(s.User.UID) {
 		as = *s.User
 	}
 	if s.Selector.User != "" {
@@ -100,6 +106,20 @@ func (s Service) user() (inside.User, error) {
 	}
 	as.Groups = action.Groups(as)
 	return as, nil
+}
+
+// becomes reports whether the start command changes to a user by itself, which takes the rights that it gives up.
+func (s Service) becomes(uid int) bool {
+	script := action.ReadScript(s.Service.Start)
+	words := strings.Fields(strings.TrimPrefix(s.Service.Start, script.Before))
+	name := proc.UserName(uid)
+	switch script.Name() {
+	case "su":
+		return script.Alone && slices.Contains(words, name)
+	case "sudo", "runuser":
+		return script.Alone && len(words) > 2 && words[1] == "-u" && words[2] == name
+	}
+	return false
 }
 
 // command runs argv where and as whom the service runs, with its environment.

@@ -35,10 +35,7 @@ const (
 
 // Start starts the service unless it runs, and waits until it is ready. The end of ctx ends only the waiting.
 func (s Service) Start(ctx context.Context) Result {
-	p, err := s.prepare()
-	if err != nil {
-		return unstarted(ctx, err)
-	}
+	p := s.prepare()
 	if err := p.awaitTurn(ctx); err != nil {
 		return unstarted(ctx, err)
 	}
@@ -125,13 +122,17 @@ func taken(table *proc.Table, port proc.Port) string {
 }
 
 func (p prepared) launch() (*wait, error) {
+	script, err := p.check()
+	if err != nil {
+		return nil, err
+	}
 	log, from, err := p.openLog()
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	// Only the shell knows its PID in time, and only an exec makes that show in its environment.
-	argv := append(action.Shell(markVariable+`=$`+markVariable+`$$; exec "$0" "$@"`), action.Shell(p.script)...)
+	argv := append(action.Shell(markVariable+`=$`+markVariable+`$$; exec "$0" "$@"`), action.Shell(script)...)
 	cmd, err := p.command(argv, markVariable+"="+p.markPrefix()).Start(log)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -179,6 +180,30 @@ func TestACopyThatRunsMustBeReady(t *testing.T) {
 	}
 }
 
+func TestACopyThatRunsNeedsNoWayToStart(t *testing.T) {
+	t.Parallel()
+	f := service(t, "port: PORT", "start: SERVE")
+	f.starts(event.Started)
+	f.Log = "/tmp"
+	f.starts(event.Running)
+}
+
+func TestAwait(t *testing.T) {
+	t.Parallel()
+	nobody := proctest.Nobody(t)
+	f := service(t, "match: ^sleep PORT", "user: nobody", "ready: {exec: id -u >checked, timeout: 0.2}")
+	f.requires(f.Await(t.Context()), event.Failed, "not ready after 200ms: its selectors")
+	f.Ready.Timeout = proctest.Patience
+	result := make(chan launch.Result)
+	go func() { result <- f.Await(t.Context()) }()
+	cmd := exec.Command("sh", "-c", fmt.Sprint("sleep 0.2; exec sleep ", f.port))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: nobody}
+	proctest.Start(t, cmd)
+	if f.requires(<-result, event.Started); f.read("checked") != "65534\n" {
+		t.Fatalf("the check ran as %q", f.read("checked"))
+	}
+}
+
 func TestCheck(t *testing.T) {
 	t.Parallel()
 	for keys, want := range map[string]string{
@@ -240,6 +265,14 @@ func TestAnotherUser(t *testing.T) {
 			}
 		})
 	}
+	t.Run("that the command changes to", func(t *testing.T) {
+		t.Parallel()
+		f := service(t, "match: ^sleep PORT", "start: "+proctest.Need(t, "runuser")+" -u nobody -- sleep PORT")
+		f.User = &inside.User{UID: nobody, GID: nobody}
+		if p := process(f.starts(event.Started).PID); p.Status().UID != nobody {
+			t.Fatalf("it runs as %s", p.User())
+		}
+	})
 	t.Run("gets no file of root's through a link", func(t *testing.T) {
 		f, roots := service(t, "user: nobody", "pidfile: link/pid", "start: sleep 100"), proctest.Dir(t)
 		f.ok(os.Chmod(roots, 0o755))

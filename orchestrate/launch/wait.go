@@ -30,6 +30,8 @@ type wait struct {
 	origin   *proc.Process
 	launched bool
 	logFrom  int64
+	// supervised means that the service may appear at any time, and again after it has gone.
+	supervised bool
 	// exited ends with a command that was launched, and its cause is the failure, if any.
 	exited   context.Context
 	exitedAt time.Time
