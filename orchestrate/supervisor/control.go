@@ -2,7 +2,9 @@
 package supervisor
 
 import (
+	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"softstop.example/softstop/orchestrate/action"
@@ -14,7 +16,7 @@ type Control struct {
 	// Name is as in "supervisord program web" or "systemd unit nginx.service".
 	Name string
 	// Hold runs before the first signal, so that the end of the process causes no respawn. Unhold undoes it for a
-	// target that is left running.
+	// target that is left running. They are run through TakeHold and LetGo.
 	Hold, Unhold *action.Command
 	// Stop is the terminate stage's action, even if the drain has already ended the process, and runs once more if
 	// the service comes back. Where it is nil the target is signalled as usual.
@@ -31,6 +33,37 @@ type Control struct {
 	Warnings []string
 
 	comeback func() string
+	// held reports whether the supervisor has taken in Hold.
+	held    func() bool
+	holding atomic.Bool
+}
+
+// TakeHold runs Hold, if there is one, and waits until it is in force. Only the first call does anything: given to a
+// service that has exited, the hold is an order to start.
+func (c *Control) TakeHold(ctx context.Context, detail func(string)) error {
+	if c == nil || c.Hold == nil || c.holding.Swap(true) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, holdTimeout)
+	defer cancel()
+	if err := c.Hold.Run(ctx, detail); err != nil {
+		return err
+	}
+	for ; !c.held(); time.Sleep(time.Millisecond) {
+		if ctx.Err() != nil {
+			return fmt.Errorf("%s does not respond", c.Name)
+		}
+	}
+	return nil
+}
+
+// LetGo undoes a hold that has been tried, for a target that is left running.
+func (c *Control) LetGo() {
+	if c != nil && c.holding.Swap(false) {
+		ctx, cancel := context.WithTimeout(context.Background(), holdTimeout)
+		defer cancel()
+		_ = c.Unhold.Run(ctx, nil)
+	}
 }
 
 // Comeback says who has started the service again, once the target has gone: "" if nobody has.
@@ -53,7 +86,8 @@ const (
 
 const (
 	// glance is the watch for a supervisor that has been told not to respawn.
-	glance = 50 * time.Millisecond
+	glance      = 50 * time.Millisecond
+	holdTimeout = 5 * time.Second
 	// forever is the kill timeout from which it counts as disabled.
 	forever = 24 * time.Hour
 )

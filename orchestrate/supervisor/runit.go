@@ -53,6 +53,12 @@ func (x *target) runit(at int) (*Control, error) {
 	if sv == nil || s.restarts == never || s.reach == contained {
 		return s.control(x.main, x.spared)
 	}
-	// Without -v, sv does not wait for runsv. One that reads "once" after the exit takes it as an order to start.
-	return &Control{Name: s.name, Hold: sv.with("-v", "once", dir), Unhold: s.start, Start: s.start, Respawn: glance, comeback: s.comeback}, nil
+	return &Control{
+		Name: s.name, Hold: sv.with("once", dir), Unhold: s.start, Start: s.start, Respawn: glance, comeback: s.comeback,
+		// sv does not wait for runsv, and with -v it looks only every 420 ms.
+		held: func() bool {
+			stat, _ := state(dir)
+			return strings.Contains(stat, "down")
+		},
+	}, nil
 }

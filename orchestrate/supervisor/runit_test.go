@@ -38,18 +38,19 @@ func TestRunitHolds(t *testing.T) {
 			if c.Name != "runit service my web" || c.Stop != nil {
 				t.Fatalf("%+v", c)
 			}
-			run(t, c.Hold)
+			must(t, c.TakeHold(t.Context(), nil))
 			signalled(t, controlled(t, pid, false), false)
 			terminate(t, pid)
 			awaitStat(t, dir, "down")
+			must(t, c.TakeHold(t.Context(), nil))
 			staysDown(t, c)
 
 			run(t, c.Start)
 			comesBack(t, c)
 			pid = running(t, web)
 			c = controlled(t, pid, false)
-			run(t, c.Hold)
-			run(t, c.Unhold)
+			must(t, c.TakeHold(t.Context(), nil))
+			c.LetGo()
 			awaitStat(t, dir, "run")
 			terminate(t, pid)
 			comesBack(t, c)
@@ -71,6 +72,6 @@ func TestRunitLoggerOfAnotherUser(t *testing.T) {
 	if c.Hold.User == nil || c.Hold.User.UID != int(nobody.Uid) {
 		t.Fatalf("it runs as %+v", c.Hold.User)
 	}
-	run(t, c.Hold)
+	must(t, c.TakeHold(t.Context(), nil))
 	awaitStat(t, dir, "run, want down")
 }

@@ -106,7 +106,11 @@ func (t *Target) PlanTerminate() (stage engine.Stage, reason string) {
 		stage.Actions = append(stage.Actions, term)
 	}
 	if c := t.Control; c != nil && c.Stop != nil && !c.Wrapped {
-		stop := t.supervisorAction(c.Stop, func() { t.stopped.Store(true) })
+		stop := supervisorAction(c.Stop, func(ctx context.Context, detail func(string)) error {
+			err := c.Stop.Run(ctx, detail)
+			t.stopped.Store(err == nil)
+			return err
+		})
 		return engine.Stage{Timeout: stage.Timeout, Actions: []engine.Action{stop}}, c.Name
 	}
 	stage.Actions = t.afterHold(stage.Actions)
@@ -118,26 +122,11 @@ func (t *Target) afterHold(actions []engine.Action) []engine.Action {
 	if t.Control == nil || t.Control.Hold == nil {
 		return actions
 	}
-	return slices.Insert(actions, 0, t.supervisorAction(t.Control.Hold, func() { t.holding.Store(true) }))
+	return slices.Insert(actions, 0, supervisorAction(t.Control.Hold, t.Control.TakeHold))
 }
 
-func (t *Target) supervisorAction(command *action.Command, succeeded func()) engine.Action {
-	return engine.Action{Text: command.String(), Label: command.String(), Essential: true,
-		Run: func(ctx context.Context, detail func(string)) error {
-			err := command.Run(ctx, detail)
-			if err == nil {
-				succeeded()
-			}
-			return err
-		}}
-}
-
-func (t *Target) unhold() {
-	if t.holding.Load() && t.Control.Unhold != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-		defer cancel()
-		_ = t.Control.Unhold.Run(ctx, func(string) {})
-	}
+func supervisorAction(command *action.Command, run func(context.Context, func(string)) error) engine.Action {
+	return engine.Action{Text: command.String(), Label: command.String(), Essential: true, Run: run}
 }
 
 func (t *Target) action(a config.Action, from Source) engine.Action {

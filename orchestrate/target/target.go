@@ -3,6 +3,7 @@
 package target
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,8 +41,8 @@ type Target struct {
 	exited  atomic.Pointer[func()]
 	// wrapping is set when the rest of the wrapper has become this target's to end, and counted once it has gone.
 	wrapping, counted bool
-	// holding and stopped record what the supervisor has been told.
-	holding, stopped atomic.Bool
+	// stopped records that the supervisor's stop has succeeded.
+	stopped atomic.Bool
 
 	listeners []proc.Socket
 	// exclusive are the ports on which nothing else listened.
@@ -138,6 +139,8 @@ func (t *Target) Kill() (int, error) {
 	if t.wrapping {
 		return t.Wrapper.kill()
 	}
+	// A kill may come with no stage before it. If the hold fails, the respawn is reported.
+	_ = t.Control.TakeHold(context.Background(), nil)
 	return t.tree.Kill()
 }
 
@@ -152,7 +155,7 @@ func (t *Target) App() engine.App {
 // Release implements engine.System.
 func (t *Target) Release(gone bool) {
 	if !gone {
-		t.unhold()
+		t.Control.LetGo()
 	}
 	t.mu.Lock()
 	if t.vm != nil && gone {
