@@ -88,6 +88,9 @@ func (t *target) drain(stage Stage) (_ event.Result, over bool) {
 	}
 	text, label := stage.Describe()
 	t.enter(report.Drain, text, label, stage.Timeout)
+	if stage.Limit != nil {
+		t.emit(t.outside.last.Progress)
+	}
 	todo := &actions{t: t, todo: stage.Actions}
 	var settled time.Time
 	end := t.await(func() bool {
