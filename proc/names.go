@@ -41,7 +41,8 @@ func (p *Process) programName(args []string) string {
 		comm := p.Stat().Comm
 		isPath := comm != "" && strings.Contains(args[0], "/") && !strings.HasSuffix(word, ":") &&
 			strings.HasPrefix(name, comm) && !strings.HasPrefix(path.Base(word), comm)
-		if strings.HasSuffix(word, ":") || len(args) == 1 && !isPath && name != path.Base(p.Exe()) && name != comm {
+		// npm's title is its comm too, as if a program had that name.
+		if strings.HasSuffix(word, ":") || word == "npm" || len(args) == 1 && !isPath && name != path.Base(p.Exe()) && name != comm {
 			name = path.Base(strings.TrimSuffix(word, ":"))
 		}
 	}
