@@ -41,12 +41,27 @@ func (f *Finder) Resolve(selector proc.Selector) ([]Match, error) {
 	if err != nil {
 		return nil, err
 	}
+	if selector.Port.Number != 0 && selector.PID == 0 && selector.Pidfile == "" {
+		found = f.withMasters(found)
+	}
 	roots := f.topmost(found)
 	matches := make([]Match, len(roots))
 	for i, root := range roots {
 		matches[i] = Match{root, f.lookThrough(root)}
 	}
 	return matches, nil
+}
+
+// withMasters adds the masters of the workers that hold a port. haproxy's master does not hold it itself.
+func (f *Finder) withMasters(holders []*proc.Process) []*proc.Process {
+	for _, p := range holders {
+		profile, parent := f.Profiles.Recognise(p), f.Get(p.Stat().PPID)
+		if profile != nil && parent.Exe() == p.Exe() && f.Profiles.Recognise(parent) == profile &&
+			f.Protected(parent) == "" && !slices.Contains(holders, parent) {
+			holders = append(holders, parent)
+		}
+	}
+	return holders
 }
 
 // topmost leaves out the processes that run under another of the list.
