@@ -38,10 +38,10 @@ func TestTheStopScriptRecipe(t *testing.T) {
 	s.write("main.sh", recipe(t, "# main.sh"))
 	s.write("manifest", "Main-Class: Service\nClass-Path: "+javatest.Jar(t)+"\n")
 	e2e.Start(t, s.inside(exec.Command(jdk+"/jar", "cfm", "orders.jar", "manifest", "-C", "/tmp/service/classes", "."))).Exits(0)
-	sh := func(exit int, script string) *e2e.Call {
+	sh := func(exit int, script string) {
 		t.Helper()
 		cmd := s.inside(exec.Command("sh", "-c", fmt.Sprintf("export PATH=%s:$PATH PORT=%d; cd /; %s", jdk, s.port("orders"), script)))
-		return e2e.Start(t, cmd).Exits(exit)
+		e2e.Start(t, cmd).Exits(exit)
 	}
 	script := s.path("main.sh")
 	sh(3, script+" status")
