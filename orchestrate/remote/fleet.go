@@ -14,6 +14,7 @@ import (
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/proc/fault"
 )
 
@@ -235,6 +236,13 @@ func (f *Fleet) Evidence(ctx context.Context, name, path string) (string, error)
 func (f *Fleet) Prepare(ctx context.Context, q orchestrate.Request) (orchestrate.Job, error) {
 	if q.Selection.Empty() {
 		return nil, fault.New("nothing is selected").Try("give a name, a :port or a pattern, or pass --stack")
+	}
+	if q.Verb == event.VerbStart {
+		needed, err := f.needs(ctx, q.Selection)
+		if err != nil {
+			return nil, err
+		}
+		q.Selection.Refs = slices.Concat(q.Selection.Refs, needed)
 	}
 	parts, err := ask(f, q.Selection, func(name string, host orchestrate.Host, share orchestrate.Selection) (*part, error) {
 		q := q

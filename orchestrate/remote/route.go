@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"unicode"
@@ -150,4 +151,43 @@ func (f *Fleet) singly(all orchestrate.Selection) (each []orchestrate.Selection)
 		each = append(each, orchestrate.Selection{User: all.User, Stack: all.Stack, Refs: all.Refs})
 	}
 	return each
+}
+
+// needs finds what the services of a start depend on and is not running. No host can do that for another.
+func (f *Fleet) needs(ctx context.Context, all orchestrate.Selection) (down []orchestrate.Ref, err error) {
+	var queue []*config.Service
+	add := func(name string) {
+		if service := f.file.Service(strings.TrimSpace(name)); service != nil && !all.Stack {
+			queue = append(queue, service)
+		}
+	}
+	for _, word := range all.Words {
+		add(word)
+	}
+	for _, ref := range all.Refs {
+		add(ref.Service)
+	}
+	seen := slices.Clone(queue)
+	for ; len(queue) > 0; queue = queue[1:] {
+		for _, name := range queue[0].DependsOn {
+			needed := f.file.Service(name)
+			// --host must not move a service of this machine to a host because something there depends on it.
+			moved := len(f.named) > 0 && len(needed.Hosts) == 0 && len(queue[0].Hosts) > 0
+			if moved || len(f.hostsOf(needed)) == 0 || slices.Contains(seen, needed) {
+				continue
+			}
+			seen = append(seen, needed)
+			rows, err := f.Find(ctx, orchestrate.Selection{Words: []string{name}}, true)
+			if err != nil {
+				return nil, err
+			}
+			for _, row := range rows {
+				if row.PID == 0 {
+					down = append(down, orchestrate.Ref{Host: row.Host, Service: name})
+					add(name)
+				}
+			}
+		}
+	}
+	return down, nil
 }

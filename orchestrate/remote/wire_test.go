@@ -49,6 +49,9 @@ func TestTimesAreOnTheLocalClock(t *testing.T) {
 			if e := r.events[1]; !e.Time.Equal(began) || e.Body.(event.Stage).Deadline.Sub(began) != 10*time.Second {
 				t.Errorf("at %s came %+v", began, e)
 			}
+			if took := r.events[3].Time.Sub(began); took != stepTime {
+				t.Errorf("the blocked link held up the engine, which took %s", took)
+			}
 		})
 	}
 }

@@ -120,7 +120,8 @@ func TestOrderHoldsBetweenThisHostAndOthers(t *testing.T) {
     depends_on: [ledger]
   ledger: {match: "^sleep 7001$", start: sleep 7001, hosts: web2, dir: ` + home + `, ready: {exec: "true"}}
   gate: {match: "^sleep 7002$", start: sleep 7002, depends_on: [shop], ready: {exec: "true"}}`)
-	results(t, s.run(0, "start", "--json", "--stack", "--parallel", "1"), "ledger@web2 started, shop@web1 started, shop@web2 started, gate@ started")
+	results(t, s.run(0, "start", "--json", "--host", "web1", "shop"), "shop@web1 started")
+	results(t, s.run(0, "start", "--json", "gate"), "ledger@web2 started, shop@web2 started, gate@ started")
 	s.run(0, "status", "--stack").Says("web1", "web2", "gate", "ledger")
 	results(t, s.run(0, "stop", "--json", "--stack", "--host", "web1"), "gate@web1 stopped, shop@web1 stopped")
 	s.run(3, "status", "shop")
