@@ -66,9 +66,9 @@ func TestCommands(t *testing.T) {
 func TestCountdown(t *testing.T) {
 	boardScene(t, "falls, and warns near the kill", func(o *operator, _ *job) {
 		o.wait(time.Second)
-		o.sees("▶ nginx terminate █████████░ 9.0s left → kill")
+		o.sees("▶ nginx terminate ███████░ 9.0s left → kill")
 		o.wait(6100 * time.Millisecond)
-		o.sees("7.1s ! nginx terminate ███░░░░░░░ 2.9s left", "▶ orders.jar drain")
+		o.sees("7.1s ! nginx terminate ██░░░░░░ 2.9s left", "▶ orders.jar drain")
 	})
 	boardScene(t, "freezes, and then nothing is drawn", func(o *operator, j *job) {
 		j.says(nginx, event.Stage{Stage: report.Terminate, Paused: true, LeftMS: 4200})
@@ -183,7 +183,7 @@ func TestRestart(t *testing.T) {
 		o.sees("Restarting 2 targets", "orders.jar stopped in 0.3s waits for redis-server to start")
 		j.says(2, ends(event.Stopped, 100), stage(event.StartStage, time.Minute))
 		o.wait(time.Second)
-		o.sees("redis-server start █████████░ 59.0s left", "!K kill")
+		o.sees("redis-server start ███████░ 59.0s left", "!K kill")
 		j.says(2, event.Result{Step: event.StartStep, Outcome: event.Started, ElapsedMS: 1000})
 		o.settle()
 		o.sees("stopped in 0.1s, started in 1s as PID 977")

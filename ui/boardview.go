@@ -16,6 +16,8 @@ import (
 // nearKill is when a countdown begins to warn.
 const nearKill = 3 * time.Second
 
+const stageColumn = len("terminate ")
+
 // attention sorts a board that does not fit on the screen.
 type attention int
 
@@ -64,7 +66,7 @@ type layout struct {
 }
 
 func (s *story) layOut(width int) layout {
-	l := layout{now: time.Now(), width: width, barLen: min(max(width/8, 6), 24)}
+	l := layout{now: time.Now(), width: width, barLen: min(max(width/9, 6), 24)}
 	for _, t := range s.targets {
 		l.name = max(l.name, ansi.StringWidth(t.name))
 	}
@@ -251,7 +253,7 @@ func (s *story) state(t *target, l layout) string {
 	} else if t.nearKill(l.now) {
 		tone = bad
 	}
-	parts := []string{stage + " " + bar(float64(left)/float64(max(t.length, 1)), l.barLen, tone) + " " + tone.paint(count)}
+	parts := []string{fit(stage, stageColumn) + bar(float64(left)/float64(max(t.length, 1)), l.barLen, tone) + " " + tone.paint(count)}
 	at := slices.IndexFunc(t.Stages, func(p event.PlannedStage) bool { return p.Stage == t.stage.Stage })
 	for _, next := range t.Stages[at+1:] {
 		switch {

@@ -53,7 +53,7 @@ func (s *story) timelineWidth(l layout) int {
 
 func (s *story) axis(l layout) string {
 	width := s.timelineWidth(l)
-	return spaces(l.name+5) + faint.paint("0"+fitRight(text.Duration(s.ended.Sub(s.began)), width-1))
+	return spaces(l.name+5) + faint.paint("0"+fitRight(text.MS(s.summary.ElapsedMS), width-1))
 }
 
 // timeline draws where a target's time went, on the axis of the whole run. Even the briefest stage gets a cell.
@@ -98,7 +98,7 @@ func (s *story) ending(t *target, width int) (details []detail) {
 func (t *target) reasons() (lines []string) {
 	for _, result := range t.results {
 		if result.Reason != "" {
-			lines = append(lines, text.Clean(result.Reason))
+			lines = append(lines, text.Clean(strings.TrimSuffix(result.Reason, "; see "+result.Evidence)))
 		}
 		if result.Evidence != "" {
 			lines = append(lines, text.Clean("evidence: "+result.Evidence))

@@ -12,6 +12,8 @@ import (
 // entry is a row in its place in the list.
 type entry struct {
 	*orchestrate.Row
+	// key is the name in lower case.
+	key         string
 	rank, depth int
 	children    []*entry
 	// exited keeps the place of the cursor's row after its process has gone.
@@ -113,7 +115,7 @@ func (l *list) compare(a, b *entry) int {
 	case byName:
 		by = cmp.Or(first(a.Protected == "", b.Protected == ""), first(a.IsService(), b.IsService()), first(a.PID != 0, b.PID != 0))
 		if by == 0 {
-			by = strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
+			by = strings.Compare(a.key, b.key)
 		}
 	case byCPU:
 		by = cmp.Compare(l.figures[b.Ref].CPU, l.figures[a.Ref].CPU)
@@ -152,7 +154,7 @@ func (l *list) arrange() (shown []*entry) {
 		if !matches || onlyServices && !row.IsService() && row.Parent == 0 {
 			continue
 		}
-		e := &entry{Row: row, rank: rank}
+		e := &entry{Row: row, key: strings.ToLower(row.Name), rank: rank}
 		found = append(found, e)
 		if row.PID != 0 {
 			parents[process{row.Host, row.PID}] = e

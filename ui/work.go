@@ -52,9 +52,8 @@ func trim(details []detail, n int) (lines []string) {
 
 // work returns a line for each pool and hook, and what else is known of a target's progress.
 func (t *target) work(l layout) (details []detail) {
-	const kind = len("pool ")
-	// The bars of short names line up under their target's.
-	width := l.name - kind + len("drain") - 1
+	// Where the names allow, these bars line up under the target's.
+	width := min(gutter+l.name+stageColumn-len(detailIndent+"pool "), l.width/5)
 	for _, p := range t.pools {
 		width = max(width, ansi.StringWidth(brief(p.Name)))
 	}
@@ -100,7 +99,11 @@ func (t *target) poolState(p *pool, l layout) (string, weight) {
 		if p.Dropped == 0 {
 			w = idle
 		}
-		return join(bar(1, l.barLen, good), "done", faint.paint(fmt.Sprintf("%d completed", p.Completed)), dropped), w
+		full := bar(1, l.barLen, good)
+		if t.finished {
+			full = "" // it would be taken for a part of the timeline
+		}
+		return join(full, good.paint("done"), faint.paint(fmt.Sprintf("%d completed", p.Completed)), dropped), w
 	}
 	counts := fmt.Sprintf("%d active", p.Active)
 	if p.Queued != 0 {
