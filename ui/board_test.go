@@ -55,6 +55,13 @@ func TestCommands(t *testing.T) {
 	boardScene(t, "a data store is named", func(o *operator, _ *job) {
 		o.press("K").sees("Kill nginx, orders.jar now?").press("y").sees("Kill redis-server? It is a data store")
 	})
+	boardScene(t, "a late y does not fall on the data store", func(o *operator, j *job) {
+		o.press("K")
+		j.says(nginx, ends(event.Stopped, 20))
+		j.says(orders, ends(event.Stopped, 20))
+		o.settle()
+		o.press("y").sent(j, "")
+	})
 	boardScene(t, "a question ends with its target", func(o *operator, j *job) {
 		o.press("down K").sees("Kill nginx")
 		j.says(nginx, ends(event.Stopped, 20))

@@ -89,6 +89,10 @@ func (c *console) settle() tea.Cmd {
 	if c.closing {
 		return tea.Quit
 	}
+	// A "y" that was on its way to a question that has lapsed must not answer the one behind it.
+	if len(c.questions) > 0 && c.questions[0].shown && !c.questions[0].stands() {
+		c.questions = nil
+	}
 	c.questions = slices.DeleteFunc(c.questions, func(q question) bool { return !q.stands() })
 	if c.board != nil && len(c.questions) == 0 {
 		c.board.askAboutHeld()
@@ -106,6 +110,7 @@ func (c *console) settle() tea.Cmd {
 func (c *console) render() []string {
 	foot := []string{"", footer(c.bindings(), c.width)}
 	if len(c.questions) > 0 {
+		c.questions[0].shown = true
 		foot = append(hang(" ", c.questions[0].text, bad, c.width-1), foot[1])
 	} else if c.notice != "" {
 		foot = append(hang(" ", c.notice, warn, c.width-1), foot[1])

@@ -138,6 +138,7 @@ type question struct {
 	text    string
 	answers []binding
 	stands  func() bool
+	shown   bool
 }
 
 func (c *console) ask(q question) { c.questions = append(c.questions, q) }
