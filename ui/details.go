@@ -250,38 +250,7 @@ func (d *details) events(width int) (lines []string) {
 	}
 	for _, e := range d.target.log {
 		lead := "   " + faint.paint(fitRight(tenths(e.Time.Sub(d.board.began)), text.TargetColumn-2)) + "  "
-		lines = append(lines, hang(lead, brief(tell(e)), plain, width)...)
+		lines = append(lines, hang(lead, brief(text.Event(e)), plain, width)...)
 	}
 	return lines
-}
-
-// tell words an event of a target's log.
-func tell(e event.Event) string {
-	switch body := e.Body.(type) {
-	case event.Stage:
-		switch {
-		case body.Held:
-			return "held"
-		case body.Paused:
-			return "paused"
-		case body.Stage == "":
-			return "resumed"
-		case body.Deadline.IsZero():
-			return string(body.Stage)
-		}
-		return fmt.Sprintf("%s: %s, %s left", body.Stage, body.Action, text.Duration(body.Deadline.Sub(e.Time)))
-	case event.Signal:
-		return strings.TrimSuffix("sent "+body.Signal+" to "+body.To, " to ")
-	case event.Phase:
-		return "the app is " + string(body.Phase)
-	case event.Pool:
-		return fmt.Sprintf("pool %s: %s", body.Name, body.State)
-	case event.Hook:
-		return fmt.Sprintf("hook %s: %s", body.Name, body.State)
-	case event.Note:
-		return body.Text
-	case event.Result:
-		return text.Result(body)
-	}
-	return ""
 }

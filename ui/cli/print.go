@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -121,19 +120,11 @@ func (p *printer) lines(e event.Event) []string {
 	return lines
 }
 
-// learn takes the names from a plan. Targets that share a name are told apart by PID.
+// learn takes the names from a plan.
 func (p *printer) learn(began time.Time, plan event.Plan) {
 	p.began, p.names = began, make(map[event.ID]string, len(plan.Targets))
-	uses := map[string]int{}
-	for _, t := range plan.Targets {
-		uses[text.Name(t.Host, t.Name)]++
-	}
-	for _, t := range plan.Targets {
-		name := text.Name(t.Host, t.Name)
-		if uses[name] > 1 {
-			name += fmt.Sprintf(" (%d)", t.PID)
-		}
-		p.names[t.ID] = name + ": "
+	for i, name := range text.Names(plan) {
+		p.names[plan.Targets[i].ID] = name + ": "
 	}
 }
 
@@ -149,72 +140,25 @@ func (p *printer) news(e event.Event, kind, name, state string) bool {
 
 // sentence returns "" for an event that is not worth a line.
 func (p *printer) sentence(e event.Event) string {
+	worth := true
 	switch body := e.Body.(type) {
 	case event.Stage:
 		_, again := p.last[topic{e.ID, "stage", string(body.Stage)}]
-		left := text.Duration(body.Deadline.Sub(e.Time))
-		switch news := p.news(e, "stage", string(body.Stage), fmt.Sprint(body.Paused, body.Held)); {
-		case !news:
-		case body.Paused:
-			return "paused"
-		case body.Held:
-			return "held, and waits for the operator"
-		case body.Stage == "":
-			return "resumed"
-		case body.Deadline.IsZero():
-			return fmt.Sprintf("%s, %s", body.Stage, body.Action)
-		case again:
-			return fmt.Sprintf("%s now has %s left", body.Stage, left)
-		default:
-			return fmt.Sprintf("%s: %s, up to %s", body.Stage, body.Action, left)
+		worth = p.news(e, "stage", string(body.Stage), fmt.Sprint(body.Paused, body.Held))
+		if worth && again && !body.Deadline.IsZero() {
+			return fmt.Sprintf("%s now has %s left", body.Stage, text.Duration(body.Deadline.Sub(e.Time)))
 		}
-	case event.Signal:
-		if body.To != "" {
-			return "sent " + body.Signal + " to " + body.To
-		}
-		return "sent " + body.Signal
 	case event.Phase:
-		if body.Phase != report.PhaseRunning {
-			return "reports " + string(body.Phase)
-		}
+		worth = body.Phase != report.PhaseRunning
 	case event.Pool:
-		if p.news(e, "pool", body.Name, string(body.State)) {
-			return poolLine(report.Pool(body))
-		}
+		worth = p.news(e, "pool", body.Name, string(body.State))
 	case event.Hook:
-		if body.State != report.Pending && p.news(e, "hook", body.Name, string(body.State)) {
-			return hookLine(body.Hook)
-		}
+		worth = body.State != report.Pending && p.news(e, "hook", body.Name, string(body.State))
 	case event.Progress:
-		if p.news(e, "progress", "", string(body.Listener)) {
-			return text.Progress(body)
-		}
-	case event.Note:
-		return body.Text
-	case event.Result:
-		if body.Step == event.StartStep && e.PID != 0 {
-			return fmt.Sprintf("%s (PID %d)", text.Result(body), e.PID)
-		}
-		return text.Result(body)
+		worth = p.news(e, "progress", "", string(body.Listener))
 	}
-	return ""
-}
-
-func poolLine(pool report.Pool) string {
-	line := fmt.Sprintf("pool %s %s: %d active, %d queued, %d completed", pool.Name, pool.State, pool.Active, pool.Queued, pool.Completed)
-	if pool.Dropped > 0 {
-		line += fmt.Sprintf(", %d dropped", pool.Dropped)
+	if !worth {
+		return ""
 	}
-	return strings.TrimSpace(line + "  " + pool.Detail)
-}
-
-func hookLine(hook report.Hook) string {
-	line := fmt.Sprintf("hook %s %s", hook.Name, hook.State)
-	if hook.Total > 0 {
-		line += fmt.Sprintf(", %d of %d", hook.Done, hook.Total)
-	}
-	if hook.MS > 0 && hook.State != report.Running {
-		line += " after " + text.MS(hook.MS)
-	}
-	return strings.TrimSpace(line + "  " + hook.Detail)
+	return text.Event(e)
 }
