@@ -114,3 +114,18 @@ func TestSSHAsksForOneHostAtATime(t *testing.T) {
 		t.Error("a passphrase was shown")
 	}
 }
+
+func TestConsoleOutlivesALink(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 2).open()
+	s.machines[0].hold()
+	cable := s.wire(s.machines[0], "far")
+	c := s.terminal("--host", "far,web2", "--parallel", "1", "shop").after("", "far.*reports", "web2.*reports")
+	c.after(" j ", "2 marked").after("s", "Plan: stop 2 targets").after("y", "hook leave-web1 running")
+	close(cable.cut)
+	c.after("", "shop@far .*unknown", "shop@web2 .*skipped", "Ended")
+	c.after("\x1b", `\(no link\)`, "web2.*reports").after("q").exits(5)
+	s.machines[0].release()
+	s.machines[0].await(stopped)
+	s.journals(stopped, "up")
+}
