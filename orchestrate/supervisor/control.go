@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate/action"
+	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
 )
 
@@ -19,7 +20,7 @@ type Control struct {
 	// target that is left running. They are run through TakeHold and LetGo.
 	Hold, Unhold *action.Command
 	// Stop is the terminate stage's action, even if the drain has already ended the process, and runs once more if
-	// the service comes back. Where it is nil the target is signalled as usual.
+	// the service comes back. It is run through RunStop. Where it is nil the target is signalled as usual.
 	Stop *action.Command
 	// Wrapped means that Stop would signal a wrapper, which orphans or kills the server under it. So the target is
 	// signalled as usual, and Stop runs only once it has gone.
@@ -36,6 +37,17 @@ type Control struct {
 	// held reports whether the supervisor has taken in Hold.
 	held    func() bool
 	holding atomic.Bool
+	// forestall takes the place of Stop once main has exited.
+	forestall func(context.Context) error
+	main      *proc.Process
+}
+
+// RunStop has the supervisor stop the service.
+func (c *Control) RunStop(ctx context.Context, detail func(string)) error {
+	if c.forestall != nil && !c.main.Again().Running() {
+		return c.forestall(ctx)
+	}
+	return c.Stop.Run(ctx, detail)
 }
 
 // TakeHold runs Hold, if there is one, and waits until it is in force. Only the first call does anything: given to a

@@ -6,6 +6,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"html"
 	"io"
 	"net"
 	"net/http"
@@ -41,6 +42,11 @@ func (p program) spec() string {
 	return p.group + ":" + p.name
 }
 
+// value is the name as an argument of a call.
+func (p program) value() string {
+	return "<value><string>" + html.EscapeString(p.spec()) + "</string></value>"
+}
+
 // nameable reports whether supervisorctl reads the name as that of this program alone.
 func (p program) nameable() bool {
 	return p.group != "" && p.name != "" && p.group[0] != '-' && !strings.ContainsAny(p.group+p.name, "*;: \t\r\n")
@@ -49,27 +55,20 @@ func (p program) nameable() bool {
 func askSupervisord(daemon *proc.Process) supervisord {
 	d := supervisord{daemon: daemon, user: operator(daemon)}
 	if d.config, d.err = readSupervisordConfig(daemon, d.user); d.err == nil {
-		d.programs, d.err = d.list("getAllProcessInfo", "")
+		d.programs, d.err = d.call("supervisor.getAllProcessInfo", "")
 	}
 	return d
 }
 
-// list calls a method that describes programs. supervisorctl would take a hundred times as long, and shows no PID for
-// a program that is starting.
-func (d supervisord) list(method, spec string) ([]program, error) {
+// call calls a method, and returns the programs that its answer describes. supervisorctl is slow to start, and shows no
+// PID for a program that is starting.
+func (d supervisord) call(method, params string) ([]program, error) {
 	socket, port := d.config.server()
 	if socket == "" && port == "" {
 		return nil, fmt.Errorf("%s gives supervisorctl no server to talk to", d.config.path)
 	}
-	var body strings.Builder
-	body.WriteString("<methodCall><methodName>supervisor." + method + "</methodName><params>")
-	if spec != "" {
-		body.WriteString("<param><value><string>")
-		_ = xml.EscapeText(&body, []byte(spec))
-		body.WriteString("</string></value></param>")
-	}
-	body.WriteString("</params></methodCall>")
-	request, err := http.NewRequest(http.MethodPost, "http://localhost/RPC2", strings.NewReader(body.String()))
+	body := "<methodCall><methodName>" + method + "</methodName><params>" + params + "</params></methodCall>"
+	request, err := http.NewRequest(http.MethodPost, "http://localhost/RPC2", strings.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -208,7 +207,7 @@ func (x *target) supervisord(at int) (*Control, error) {
 			s.delay = longestWatch
 		}
 		s.comeback = func() string {
-			now, _ := d.list("getProcessInfo", p.spec())
+			now, _ := d.call("supervisor.getProcessInfo", "<param>"+p.value()+"</param>")
 			if len(now) == 1 && (now[0].state == "BACKOFF" || now[0].pid != 0 && now[0].pid != p.pid) {
 				return cameBack(s.name, now[0].pid)
 			}
@@ -216,9 +215,11 @@ func (x *target) supervisord(at int) (*Control, error) {
 		}
 	}
 	c, err := s.control(x.main, x.spared)
-	if c != nil && c.Respawn == 0 {
-		// The file may have been edited since the daemon read it.
-		c.Respawn = s.delay
+	if err != nil {
+		return nil, err
 	}
-	return c, err
+	// The file may have been edited since the daemon read it, so there is a watch whatever it says.
+	c.Respawn = cmp.Or(c.Respawn, s.delay)
+	c.main, c.forestall = x.main, func(ctx context.Context) error { return d.forestall(ctx, x.Backend, p) }
+	return c, nil
 }

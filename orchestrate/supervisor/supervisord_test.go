@@ -59,7 +59,7 @@ func TestSupervisord(t *testing.T) {
 		pid := running(t, dir+"/web")
 		c := controlled(t, pid, false)
 		terminate(t, pid)
-		run(t, c.Stop)
+		must(t, c.RunStop(t.Context(), nil))
 		staysDown(t, c)
 	})
 	t.Run("a program called all", func(t *testing.T) {
@@ -97,6 +97,22 @@ func TestSupervisord(t *testing.T) {
 		c := controlled(t, pid, false)
 		if !c.Wrapped {
 			t.Fatalf("%+v would orphan the server", c)
+		}
+		for _, respawnFirst := range []bool{false, true} {
+			terminate(t, pid)
+			if respawnFirst {
+				comesBack(t, c)
+			}
+			must(t, c.RunStop(t.Context(), nil))
+			staysDown(t, c)
+			if left, _ := proc.NewTable(proc.Default()).Scan(func(p *proc.Process) bool {
+				return p.Running() && p.Cwd() == dir && p.Stat().PPID == 1
+			}); len(left) > 0 {
+				t.Fatalf("orphans: %s", proc.List(left))
+			}
+			run(t, c.Start)
+			pid = running(t, dir+"/inner")
+			c = controlled(t, pid, false)
 		}
 	})
 	t.Run("a part of a program", func(t *testing.T) {

@@ -82,7 +82,7 @@ func (t *Target) supervisorRespawn(ctx context.Context) string {
 	stop := func() bool {
 		limited, cancel := context.WithTimeout(ctx, max(*t.Rules.Terminate.Timeout, 10*time.Second))
 		defer cancel()
-		return c.Stop != nil && c.Stop.Run(limited, func(string) {}) == nil
+		return c.Stop != nil && c.RunStop(limited, func(string) {}) == nil
 	}
 	if !t.stopped.Load() {
 		stop()

@@ -107,7 +107,7 @@ func (t *Target) PlanTerminate() (stage engine.Stage, reason string) {
 	}
 	if c := t.Control; c != nil && c.Stop != nil && !c.Wrapped {
 		stop := supervisorAction(c.Stop, func(ctx context.Context, detail func(string)) error {
-			err := c.Stop.Run(ctx, detail)
+			err := c.RunStop(ctx, detail)
 			t.stopped.Store(err == nil)
 			return err
 		})
