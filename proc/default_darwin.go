@@ -2,6 +2,7 @@ package proc
 
 import (
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,6 +18,14 @@ const (
 
 // Default returns the portable back end.
 var Default = sync.OnceValue(Portable)
+
+func startTime(pid int) (time.Time, error) {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return time.Unix(info.Proc.P_starttime.Unix()), nil
+}
 
 func readStatus(pid int) (procfs.Status, error) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)

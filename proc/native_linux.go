@@ -31,7 +31,6 @@ var Default = sync.OnceValue(func() Backend {
 })
 
 type native struct {
-	boot    time.Time
 	parents parentIndex
 	// listsChildren is false on a kernel built without /proc/PID/task/TID/children.
 	listsChildren bool
@@ -39,12 +38,23 @@ type native struct {
 
 // Native returns the back end for Linux 5.3 and later.
 func Native() Backend {
+	return &native{listsChildren: unix.Access("/proc/thread-self/children", unix.R_OK) == nil}
+}
+
+var bootTime = sync.OnceValue(func() time.Time {
 	var up unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &up)
-	return &native{
-		boot:          time.Now().Add(-time.Duration(up.Nano())).Round(0),
-		listsChildren: unix.Access("/proc/thread-self/children", unix.R_OK) == nil,
-	}
+	return time.Now().Add(-time.Duration(up.Nano())).Round(0)
+})
+
+func started(s procfs.Stat) time.Time {
+	return bootTime().Add(time.Duration(s.Start) * 10 * time.Millisecond)
+}
+
+// startTime is for the portable back end. gopsutil rounds it to a second on Linux, too coarse to tell a reused PID.
+func startTime(pid int) (time.Time, error) {
+	s, err := procfs.ReadStat(pid)
+	return started(s), err
 }
 
 func (*native) PIDs() ([]int, error) {
@@ -56,13 +66,13 @@ func (*native) PIDs() ([]int, error) {
 	return procfs.Numbers(dir)
 }
 
-func (n *native) Stat(pid int) (Stat, error) {
+func (*native) Stat(pid int) (Stat, error) {
 	s, err := procfs.ReadStat(pid)
 	if err != nil {
 		return Stat{}, err
 	}
 	return Stat{
-		Comm: s.Comm, PPID: s.PPID, Started: n.boot.Add(time.Duration(s.Start) * 10 * time.Millisecond),
+		Comm: s.Comm, PPID: s.PPID, Started: started(s),
 		Kernel: s.Kernel, Suspended: s.State == 'T' || s.State == 't', Terminal: s.TTY != 0,
 		Zombie: (s.State == 'Z' || s.State == 'X') && s.Threads <= 1,
 	}, nil

@@ -19,7 +19,7 @@ type portable struct{ parents parentIndex }
 // Portable returns the back end for macOS and for kernels without pidfds. It knows a process by its PID and start
 // time, which it checks just before each signal, and it polls for exits.
 func Portable() Backend {
-	// Without the cache, start times drift and a live process looks like a new one.
+	// Without the cache, each reading of a process reads the boot time again.
 	process.EnableBootTimeCache(true)
 	return &portable{}
 }
@@ -38,7 +38,7 @@ func (*portable) PIDs() ([]int, error) {
 
 func (*portable) Stat(pid int) (Stat, error) {
 	p := details(pid)
-	started, err := p.CreateTime()
+	started, err := startTime(pid)
 	if err != nil {
 		return Stat{}, err
 	}
@@ -53,7 +53,7 @@ func (*portable) Stat(pid int) (Stat, error) {
 	command, _ := p.Cmdline()
 	zombie := slices.Contains(state, process.Zombie) && threads <= 1
 	return Stat{
-		Comm: name, PPID: int(ppid), Started: time.UnixMilli(started), Terminal: terminal != "",
+		Comm: name, PPID: int(ppid), Started: started, Terminal: terminal != "",
 		Kernel:    command == "" && (pid == 2 && ppid == 0 || ppid == 2) && !zombie,
 		Suspended: slices.Contains(state, process.Stop), Zombie: zombie,
 	}, nil
@@ -132,8 +132,8 @@ func (s *stamped) Exited() bool {
 }
 
 func (s *stamped) Signal(sig Signal) error {
-	started, err := details(s.pid).CreateTime()
-	if s.over.Load() || err == nil && started != s.started.UnixMilli() {
+	started, err := startTime(s.pid)
+	if s.over.Load() || err == nil && !started.Equal(s.started) {
 		return ErrGone
 	}
 	if err == nil {

@@ -95,8 +95,14 @@ func (a *actions) signal(sig proc.Signal) {
 
 func (a *actions) launch() {
 	t, run := a.t, a.current.Run
-	t.list()
+	if t.list(); t.launched == nil {
+		t.launched = map[string]int{}
+	}
 	a.since, a.detail = time.Now(), ""
+	// A hook replaces the earlier one of its name, so a repeat needs a name of its own.
+	if t.launched[a.current.Label]++; t.launched[a.current.Label] > 1 {
+		a.current.Label += fmt.Sprintf(" (%d)", t.launched[a.current.Label])
+	}
 	a.report(report.Running)
 	var this *task[error]
 	this = spawn(t, func(ctx context.Context) error {

@@ -63,6 +63,8 @@ type target struct {
 	outside  outside
 	evidence gathering
 	losses   []string
+	// launched counts the actions that have run, by label.
+	launched map[string]int
 }
 
 func newTarget(verb event.Verb, spec Spec, attended bool, sampleEvery time.Duration, emit func(event.Event)) *target {

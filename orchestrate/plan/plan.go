@@ -152,8 +152,7 @@ func (p *planner) awaitGreetings() {
 	}
 }
 
-// reserveDescriptors holds some descriptors until its result is called. It also grows the table at once for the
-// targets to come: with threads running, each doubling waits for the kernel.
+// reserveDescriptors holds some descriptors until its result is called.
 func reserveDescriptors(targets int) (release func(), err error) {
 	var held []int
 	release = func() {

@@ -101,7 +101,7 @@ func (p *planner) planSupervisedStart(spec *engine.Spec, found Found, t *target.
 			return 0, event.Result{Outcome: event.Failed, Reason: fmt.Sprintf("%s failed: %v", command, err)}
 		}
 		service.Ready.Timeout = timeout
-		result := launch.Service{Service: &service, File: p.File, Find: func() (int, error) { return p.running(service.Selector) }}.Await(ctx)
+		result := launch.Service{Service: &service, File: p.File, User: new(t.Main.View().User), Find: func() (int, error) { return p.running(service.Selector) }}.Await(ctx)
 		return result.PID, event.Result{Outcome: result.Outcome, Reason: result.Reason}
 	}
 }

@@ -53,7 +53,7 @@ func (c *call) declareFlags(root *cobra.Command) {
 	flags.BoolVar(&c.plain, "plain", false, "write lines even on a terminal")
 	flags.VarP(word{&c.config}, "config", "c", "the service `FILE` (default ./softstop.yaml)")
 	flags.StringArrayVar(&c.remote.Hosts, "host", nil, "act on `HOST` through ssh; repeatable, or a comma list")
-	flags.Var(word{&c.remote.SSH}, "ssh", "the ssh `COMMAND` line (default ssh)")
+	flags.Var(word{&c.remote.SSH}, "ssh", "the ssh `COMMAND` line (default ssh -T)")
 	flags.Var(word{&c.remote.Remote}, "remote", "the `COMMAND` on other hosts (default softstop)")
 }
 

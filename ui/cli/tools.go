@@ -51,6 +51,10 @@ func (c *call) demo() error {
 	} else {
 		c.exit, err = ui.Run(ui.Options{Host: local.New(nil), Request: c.request, Record: history.Record})
 	}
+	// One service is there to be killed, which is no failure of the demo. With --yes the code is that of any stop.
+	if c.exit == event.ExitLostWork && !c.yes {
+		c.exit = event.ExitDone
+	}
 	return err
 }
 
