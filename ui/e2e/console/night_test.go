@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"softstop.example/softstop/proc/proctest"
+	"softstop.example/softstop/ui/e2e"
 	"softstop.example/softstop/ui/terminal"
 )
 
@@ -78,6 +79,7 @@ func TestPausedOrHeldTargetOutlivesTheTerminal(t *testing.T) {
 		"held behind a stalled reader": func(t *testing.T) (*session, *app) {
 			s, a := draining(t, stageTime, "--kill", "never")
 			s.stall()
+			s.press("\x1b") // makes it draw, should the board be still by now
 			return s, a
 		},
 	} {
@@ -108,6 +110,7 @@ func TestRestartStartsAfterAHangUp(t *testing.T) {
 		log, _ := os.ReadFile(filepath.Join(dir, "log"))
 		return strings.Contains(string(log), "ready")
 	})
+	e2e.Run(t, 0, "stop", "-c", file, "phoenix")
 }
 
 func TestAbort(t *testing.T) {
