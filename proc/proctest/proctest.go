@@ -2,12 +2,12 @@
 package proctest
 
 import (
-	"bytes"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -73,17 +73,16 @@ func Nobody(t testing.TB) *syscall.Credential {
 func JDK(t testing.TB, major int) string {
 	t.Helper()
 	homes := filepath.SplitList(os.Getenv("SOFTSTOP_TEST_JDKS"))
-	for _, pattern := range []string{"/opt/softstop-ci/jdk*", "/opt/softstop-ci/jdk*/lib/jvm", "/usr/lib/jvm/*"} {
+	for _, pattern := range []string{"/opt/softstop-ci/jdk*/lib/jvm", "/opt/softstop-ci/jdk*", "/usr/lib/jvm/*"} {
 		found, _ := filepath.Glob(pattern)
 		homes = append(homes, found...)
 	}
-	version := fmt.Sprintf(`JAVA_VERSION="%d`, major)
-	if major == 8 {
-		version = `JAVA_VERSION="1.8`
-	}
+	version := regexp.MustCompile(fmt.Sprintf(`JAVA_VERSION="(1\.)?%d\b`, major))
 	for _, home := range homes {
+		// conda-forge's older builds have no release file, but its record of the package names the version.
 		release, _ := os.ReadFile(filepath.Join(home, "release"))
-		if _, err := os.Stat(filepath.Join(home, "bin", "javac")); err == nil && bytes.Contains(release, []byte(version)) {
+		record, _ := filepath.Glob(fmt.Sprintf("%s/conda-meta/openjdk-%d.*", home, major))
+		if _, err := os.Stat(filepath.Join(home, "bin", "javac")); err == nil && (version.Match(release) || record != nil) {
 			return filepath.Join(home, "bin")
 		}
 	}
