@@ -15,6 +15,7 @@ import (
 	"softstop.example/softstop/orchestrate/plan"
 	"softstop.example/softstop/orchestrate/remote"
 	"softstop.example/softstop/proc/fault"
+	"softstop.example/softstop/ui/terminal"
 )
 
 // call is one command line.
@@ -133,5 +134,6 @@ func isTerminal(file *os.File) bool { return term.IsTerminal(file.Fd()) }
 
 // drawsConsole reports whether the output is the console, and not lines.
 func (c *call) drawsConsole() bool {
-	return !c.json && !c.plain && isTerminal(os.Stdin) && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb"
+	return !c.json && !c.plain && isTerminal(os.Stdin) && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb" &&
+		!terminal.InBackground(os.Stdin)
 }

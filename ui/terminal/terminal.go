@@ -44,6 +44,12 @@ type Terminal struct {
 	left, closed bool
 }
 
+// InBackground reports whether this is a background job of the terminal, which would be suspended if it took it over.
+func InBackground(tty *os.File) bool {
+	foreground, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err == nil && foreground != unix.Getpgrp()
+}
+
 // Open takes over out, and in if that is a terminal too.
 func Open(in, out *os.File) (*Terminal, error) {
 	t := &Terminal{

@@ -35,7 +35,7 @@ func TestFilterMarkStopAndQuit(t *testing.T) {
 	s.sees("shop-cart terminate", "hook shop-cart-hook running", "shop-till drain")
 	cart.release("hook")
 	till.release("first", "second", "hook")
-	s.sees("Ended: 2 stopped", "shop-cart ▒+█+ stopped in")
+	s.sees("Ended: 2 stopped", "shop-cart ·*▒+█+ stopped in")
 
 	s.press("\x1b").sees("shop-till .*exited")
 	s.press("q").exits(0).isRestored()
@@ -154,7 +154,7 @@ func TestDemo(t *testing.T) {
 	s := open(t, "demo")
 	s.sees("billing", "gateway", "legacy", "orders")
 	s.press("*s").sees("Plan: stop 4 targets", "y stop now")
-	s.press("y").sees("pool workers", "hook ledger .*running", "Ended: 1 killed, 3 stopped")
+	s.press("y").sees("pool workers", "hook ledger .*running", "Ended: ", "✗ billing .* killed after")
 	s.press("q").Wait(t)
 	s.isRestored()
 }

@@ -139,6 +139,14 @@ func TestAbort(t *testing.T) {
 	}
 }
 
+func TestABackgroundJobLeavesTheTerminalAlone(t *testing.T) {
+	t.Parallel()
+	a := startReporting(t, "backgrounded")
+	a.release("first", "second", "hook")
+	shell := exec.Command(proctest.Need(t, "bash"), "-mc", `"$0" stop --yes "$1" & wait $!`, e2e.Binary(t), a.pid())
+	newTerminal(t).run(shell).exits(0).sees("backgrounded: stopped")
+}
+
 func TestAPanicRestoresTheTerminal(t *testing.T) {
 	t.Parallel()
 	s := newTerminal(t)
