@@ -40,7 +40,8 @@ type server struct {
 
 func newServer(t *testing.T) *server {
 	s := &server{t: t, dir: proctest.Dir(t), port: proctest.Port(t)}
-	t.Cleanup(s.release)
+	// Supervisors put their children in groups of their own, which only this folder ties to the test.
+	t.Cleanup(func() { proc.KillAll(proc.Default(), func(p *proc.Process) bool { return p.Cwd() == s.dir }) })
 	return s
 }
 
@@ -203,6 +204,8 @@ func await[B event.Body](t *testing.T, call *e2e.Call, what string, passes func(
 func waitsForClient(t *testing.T, call *e2e.Call) {
 	t.Helper()
 	await(t, call, "it sees the client", func(p event.Progress) bool { return p.Connections != nil && *p.Connections > 0 })
+	// The first look can come before the signal, which needs a moment to do any harm.
+	time.Sleep(300 * time.Millisecond)
 }
 
 // drains stops a server while app holds one of its requests, and requires that the request is finished.

@@ -33,8 +33,11 @@ func TestProxiesFinishARequest(t *testing.T) {
 			inFlight, tree := s.request(app), s.tree()
 			call := stop(t, s.at())
 			await(t, call, "the listener closes with a client left", func(p event.Progress) bool {
-				return p.Listener == event.ListenerClosed && p.Connections != nil && *p.Connections == 1 && p.Workers > 0
+				// haproxy's master keeps its own socket open.
+				closed := p.Listener == event.ListenerClosed || proxy.program == "haproxy"
+				return closed && p.Connections != nil && *p.Connections == 1 && p.Workers > 0
 			})
+			proctest.Eventually(t, "the port closes", func() bool { return !proctest.Listens(s.port) })
 			app.release()
 			inFlight.succeeds()
 			call.Exits(0).Ends(proxy.program, event.Stopped)
@@ -67,6 +70,8 @@ func TestGunicornFinishesARequestAndShowsItsQueue(t *testing.T) {
 		return p.Listener == event.ListenerOpen && p.Workers == 1 && p.Connections != nil && *p.Connections == 1 && len(p.Clients) == 1 &&
 			p.Queue != nil && *p.Queue == 1
 	})
+	s.Await(t, "Handling signal: term")
+	queued.Close()
 	s.release()
 	inFlight.succeeds()
 	call.Exits(0).Ends("gunicorn", event.Stopped)
