@@ -112,6 +112,22 @@ func TestLoadLeavesNothingWhenTheJVMIsKilledMeanwhile(t *testing.T) {
 	noFilesLeft(t, tmp)
 }
 
+func TestLoadThatIsCalledOffPrintsNothingInTheApp(t *testing.T) {
+	t.Parallel()
+	for _, after := range []time.Duration{0, 3, 10, 25} {
+		a := start(t, javatest.Plain(t, 17, "nothing"))
+		ctx, cancel := context.WithTimeout(t.Context(), after*time.Millisecond)
+		if stream, err := a.load(ctx); err == nil {
+			stream.Close()
+		}
+		cancel()
+		// The JVM serves one request at a time, so by the end of this one it is done with the first.
+		a.attach()
+		a.term()
+		equal(t, "the output", a.exits(143), "ready")
+	}
+}
+
 func reportMedian(b *testing.B, unit string, times []time.Duration) {
 	slices.Sort(times)
 	b.ReportMetric(float64(times[len(times)/2].Microseconds())/1000, unit)

@@ -24,6 +24,9 @@ const (
 	connectLimit = 10 * time.Second
 	// grace is how long a call that is out of time may take to clear up.
 	grace = 100 * time.Millisecond
+	// loadGrace is how long a load that has been asked for is awaited even so. Its caller then removes the agent's
+	// files, and a JVM that finds them gone prints errors into the app's output.
+	loadGrace = time.Second
 	// maxArgument is HotSpot's limit. It drops a longer request without a word.
 	maxArgument = 1024
 	maxReply    = 16 << 20
@@ -79,6 +82,10 @@ func (vm *VM) call(ctx context.Context, command string, args ...string) (string,
 	var fields [3]string
 	copy(fields[:], args)
 	request := "1\x00" + command + "\x00" + strings.Join(fields[:], "\x00") + "\x00"
+	var linger time.Duration
+	if command == "load" {
+		linger = loadGrace
+	}
 
 	type result struct {
 		text string
@@ -87,7 +94,7 @@ func (vm *VM) call(ctx context.Context, command string, args ...string) (string,
 	done := make(chan result, 1)
 	// The files of a process that is stuck in the kernel can block their reader too.
 	go func() {
-		text, err := vm.exchange(ctx, request)
+		text, err := vm.exchange(ctx, request, linger)
 		done <- result{text, err}
 	}()
 	select {
@@ -98,7 +105,7 @@ func (vm *VM) call(ctx context.Context, command string, args ...string) (string,
 	select {
 	case r := <-done:
 		return r.text, r.err
-	case <-time.After(2 * grace):
+	case <-time.After(linger + 2*grace):
 		return "", late(ctx, errNoAnswer)
 	}
 }
@@ -111,7 +118,7 @@ func (e lateError) Unwrap() []error { return []error{e.reason, e.cause} }
 
 func late(ctx context.Context, reason error) error { return lateError{reason, ctx.Err()} }
 
-func (vm *VM) exchange(ctx context.Context, request string) (string, error) {
+func (vm *VM) exchange(ctx context.Context, request string, linger time.Duration) (string, error) {
 	conn, err := vm.connect(ctx)
 	if err != nil {
 		return "", err
@@ -120,7 +127,7 @@ func (vm *VM) exchange(ctx context.Context, request string) (string, error) {
 	if ctx.Err() != nil {
 		return "", late(ctx, errNoAnswer)
 	}
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now().Add(linger)) })()
 	var reply []byte
 	if _, err = io.WriteString(conn, request); err == nil {
 		reply, err = io.ReadAll(io.LimitReader(conn, maxReply))
