@@ -44,8 +44,8 @@ func Dial(p *proc.Process, trusted func(peer int) bool) *report.Client {
 	return report.NewClient(conn)
 }
 
-// Connect connects to the app, if it reports.
-func (t *Target) Connect() {
+// connect connects to the app, if it reports.
+func (t *Target) connect() {
 	app := Dial(t.Main, func(peer int) bool {
 		return slices.ContainsFunc(t.Members(), func(p *proc.Process) bool { return p.PID == peer })
 	})
@@ -81,13 +81,15 @@ func Await(ctx context.Context, done <-chan struct{}) {
 func (t *Target) Attach() func(context.Context) []string {
 	app := t.Reports()
 	redial := app == nil && time.Since(t.pinned) > time.Second || app != nil && app.Ended()
-	attach := !t.NoAttach && IsJVM(t.Main)
+	// An app that only drains, and on request, has no use for an agent that can never be unloaded.
+	enough := t.DrainOnly && !t.DrainFrom.Explicit && t.status().Can(report.CanDrain)
+	attach := !t.NoAttach && !enough && IsJVM(t.Main)
 	if !redial && !attach {
 		return nil
 	}
 	return func(ctx context.Context) []string {
 		if redial {
-			if t.Connect(); t.Reports() != nil {
+			if t.connect(); t.Reports() != nil {
 				brief, cancel := context.WithTimeout(ctx, GreetingPatience)
 				defer cancel()
 				Await(brief, t.Reports().Greeted())

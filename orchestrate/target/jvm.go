@@ -82,15 +82,16 @@ func (t *Target) connectAgent(ctx context.Context, vm *jvm.VM) (hello report.Mes
 		agent.Close()
 		return hello, errSilentAgent
 	}
-	// The agent's stream carries all that the library's does, and lasts through the JVM's other hooks. The earlier
-	// connection stays open, since the library keeps a deadline only as long as the console that gave it.
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.app != nil && t.app.Status().Can(report.CanDrain) && !agent.Status().Can(report.CanDrain) {
-		agent.Close() // the app speaks the protocol by itself, and knows more than the agent
-		return hello, nil
+	// The library's socket now carries the agent's reports too, and an app that speaks the protocol by itself knows
+	// more than the agent.
+	if t.app == nil || t.app.Ended() || t.app.Status().Hello.Type == "" {
+		t.app, agent = agent, t.app
 	}
-	t.replaced, t.app = t.app, agent
+	if agent != nil {
+		agent.Close()
+	}
 	return hello, nil
 }
 
@@ -123,13 +124,31 @@ func (t *Target) usr2Doubt(now *proc.Process, explicit bool) (doubt string, pend
 func (t *Target) Stacks(ctx context.Context) (text string, err error) {
 	err = errNoStacks
 	if !t.NoAttach && IsJVM(t.Main) {
-		var vm *jvm.VM
-		if vm, err = t.openVM(); err == nil {
-			text, err = vm.ThreadDump(ctx)
-		}
+		text, err = t.threadDump(ctx)
 	}
 	if err != nil && t.status().Can(report.CanStacks) {
 		return t.Reports().Stacks(ctx)
 	}
 	return text, err
+}
+
+func (t *Target) threadDump(ctx context.Context) (string, error) {
+	vm, err := t.openVM()
+	if err != nil {
+		return "", err
+	}
+	t.dumping.RLock()
+	defer t.dumping.RUnlock()
+	return vm.ThreadDump(ctx)
+}
+
+// tidyVM waits for a thread dump that was not awaited, which has a file to remove from the JVM's /tmp.
+func (t *Target) tidyVM() {
+	t.dumping.Lock()
+	defer t.dumping.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.vm != nil {
+		t.vm.Tidy()
+	}
 }

@@ -49,10 +49,12 @@ type Target struct {
 	exclusive []proc.Port
 	watch     watch
 
-	mu            sync.Mutex
-	app, replaced *report.Client
-	vm            *jvm.VM
-	usr2          *usr2Verdict
+	mu   sync.Mutex
+	app  *report.Client
+	vm   *jvm.VM
+	usr2 *usr2Verdict
+
+	dumping sync.RWMutex
 }
 
 // Source is where a stage's action comes from.
@@ -157,11 +159,7 @@ func (t *Target) Release(gone bool) {
 	if !gone {
 		t.Control.LetGo()
 	}
-	t.mu.Lock()
-	if t.vm != nil && gone {
-		t.vm.Tidy()
-	}
-	t.mu.Unlock()
+	t.tidyVM()
 	t.Close()
 	proc.Release(t.Main)
 }
@@ -170,10 +168,8 @@ func (t *Target) Release(gone bool) {
 func (t *Target) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, app := range []*report.Client{t.app, t.replaced} {
-		if app != nil {
-			app.Close()
-		}
+	if t.app != nil {
+		t.app.Close()
 	}
 	t.tree.Close()
 }

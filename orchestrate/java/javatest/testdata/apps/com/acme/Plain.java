@@ -191,12 +191,24 @@ public final class Plain {
     /** Drains its pool on USR2, as the classic stop script expects. */
     static void usr2() throws ReflectiveOperationException, InterruptedException {
         ExecutorService pool = busy(20);
+        onUSR2(() -> {
+            finish(pool, 600_000);
+            System.out.println("drained on USR2");
+        });
+    }
+
+    /** Has a USR2 handler that only speaks, and a hook that waits for the file "go". */
+    static void classic() throws ReflectiveOperationException {
+        onUSR2(() -> System.out.println("handled USR2"));
+        hangs();
+    }
+
+    private static void onUSR2(Runnable task) throws ReflectiveOperationException {
         Class<?> signal = Class.forName("sun.misc.Signal");
         Class<?> handler = Class.forName("sun.misc.SignalHandler");
         signal.getMethod("handle", signal, handler).invoke(null, signal.getConstructor(String.class).newInstance("USR2"),
                 Proxy.newProxyInstance(null, new Class<?>[] {handler}, (proxy, method, args) -> {
-                    finish(pool, 600_000);
-                    System.out.println("drained on USR2");
+                    task.run();
                     return null;
                 }));
     }

@@ -11,6 +11,8 @@ public final class Held extends GenericServlet {
 
     @Override
     public void service(ServletRequest request, ServletResponse response) {
-        Gate.await("." + ((HttpServletRequest) request).getRequestURI());
+        String path = ((HttpServletRequest) request).getRequestURI();
+        System.out.println("holding " + path);
+        Gate.await("." + path);
     }
 }
