@@ -27,6 +27,8 @@ type Backend interface {
 
 	// Sockets lists sockets in the network namespace of a process, or in softstop's own for PID 0.
 	Sockets(pid int, which SocketSet) ([]Socket, error)
+	// ListsUnixSockets is false where Sockets and Held know only of TCP and UDP.
+	ListsUnixSockets() bool
 	// Held lists the sockets that a process has open.
 	Held(pid int) ([]SocketID, error)
 	// Holders finds the processes that have each of these sockets open: all of them, or at least one.

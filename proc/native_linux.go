@@ -79,6 +79,9 @@ func (*native) Stat(pid int) (Stat, error) {
 }
 
 func threads(pid int) []int {
+	if procfs.Threads(pid) == 1 {
+		return []int{pid}
+	}
 	dir, err := procfs.Open(pid, "task")
 	if err != nil {
 		return nil
@@ -134,7 +137,7 @@ func (n *native) Children() func(int) []int {
 		return n.parents.scan(n)
 	}
 	return func(pid int) (children []int) {
-		var buf [1024]byte
+		var buf [128]byte
 		for _, tid := range threads(pid) {
 			text, _ := procfs.ReadList(pid, "task/"+strconv.Itoa(tid)+"/children", buf[:0])
 			for field := range strings.FieldsSeq(string(text)) {

@@ -183,6 +183,8 @@ func (*portable) Sockets(_ int, which SocketSet) (sockets []Socket, err error) {
 	return sockets, err
 }
 
+func (*portable) ListsUnixSockets() bool { return false }
+
 func (*portable) Held(pid int) (ids []SocketID, err error) {
 	all, err := psnet.ConnectionsPid("inet", int32(pid))
 	for _, c := range all {

@@ -175,6 +175,8 @@ func eachSocket(pid int, visit func(SocketID) bool) error {
 	})
 }
 
+func (*native) ListsUnixSockets() bool { return true }
+
 func (*native) Held(pid int) (ids []SocketID, err error) {
 	err = eachSocket(pid, func(id SocketID) bool {
 		ids = append(ids, id)

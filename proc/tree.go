@@ -26,6 +26,8 @@ type member struct {
 	Handle
 	parent        *member
 	exited, swept bool
+	// unchecked is set from a signal until the process is known not to be suspended.
+	unchecked bool
 }
 
 // NewTree takes over a pinned process. changed is called, and must not block, when one of the tree exits.
@@ -66,6 +68,7 @@ func (t *Tree) refresh() (added int, failure error) {
 	known := make(map[int]bool, len(t.members))
 	t.members = slices.DeleteFunc(t.members, func(m *member) bool {
 		if m.exited = m.Exited(); !m.exited {
+			m.wake()
 			known[m.PID] = true
 			return false
 		}
@@ -137,15 +140,21 @@ func (t *Tree) Signal(sig Signal) error {
 	return err
 }
 
-// deliver wakes a suspended process, which would otherwise hold the signal for ever.
+// deliver wakes a suspended process, which would otherwise hold the signal for ever. One that was not suspended when
+// it was pinned is looked at by the next listing, if it is still there.
 func (m *member) deliver(sig Signal) error {
-	if err := m.Signal(sig); err != nil {
-		return err
+	err := m.Signal(sig)
+	if m.unchecked = err == nil; m.Stat().Suspended {
+		m.wake()
 	}
-	if m.Again().Stat().Suspended {
+	return err
+}
+
+func (m *member) wake() {
+	if m.unchecked && m.Again().Stat().Suspended {
 		_ = m.Signal(CONT)
 	}
-	return nil
+	m.unchecked = false
 }
 
 // disown lets go of members that have become foreign since they were seen, by an exec, and of what runs under them.

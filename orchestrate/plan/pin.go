@@ -89,7 +89,6 @@ func (p *planner) pin(found Found, noting noter) (*target.Target, error) {
 		t.Wrapper = p.plan.wrappers[at]
 	}
 	t.Survey()
-	t.Connect()
 	return t, nil
 }
 

@@ -6,7 +6,8 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/config"
@@ -59,6 +60,9 @@ func Make(sys proc.Backend, file *config.File, profiles *program.Set, request or
 	if request.Settings.DrainOnly && request.Verb != event.VerbStop {
 		return nil, fault.New("--drain-only does not go with %s", request.Verb).Try("use it with softstop stop")
 	}
+	if request.All && !request.Attended || request.Selection.Stack {
+		go growDescriptors()
+	}
 	for tries := 1; ; tries++ {
 		p := &planner{Finder: NewFinder(sys, file, profiles), Request: request, flags: flags, plan: &Plan{}, members: map[int]bool{}}
 		if err = p.make(); err == nil {
@@ -66,7 +70,7 @@ func Make(sys proc.Backend, file *config.File, profiles *program.Set, request or
 		}
 		p.plan.Close()
 		switch {
-		case errors.Is(err, syscall.EMFILE):
+		case errors.Is(err, unix.EMFILE):
 			return nil, fault.New("too many processes to pin under the limit on open files").Try("raise it (ulimit -n), or stop fewer at a time")
 		case !errors.Is(err, proc.ErrChanged) && !errors.Is(err, proc.ErrGone):
 			return nil, err
@@ -152,16 +156,24 @@ func (p *planner) awaitGreetings() {
 	}
 }
 
+// growDescriptors makes room for many targets at once, while the scan runs. With threads running, each doubling of the
+// table waits some milliseconds for the kernel.
+func growDescriptors() {
+	if fd, err := unix.FcntlInt(os.Stderr.Fd(), unix.F_DUPFD_CLOEXEC, 4095); err == nil {
+		unix.Close(fd)
+	}
+}
+
 // reserveDescriptors holds some descriptors until its result is called.
 func reserveDescriptors(targets int) (release func(), err error) {
 	var held []int
 	release = func() {
 		for _, fd := range held {
-			syscall.Close(fd)
+			unix.Close(fd)
 		}
 	}
 	for range min(targets/4, 64) {
-		fd, err := syscall.Dup(int(os.Stderr.Fd()))
+		fd, err := unix.FcntlInt(os.Stderr.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 		if err != nil {
 			release()
 			return nil, err

@@ -66,8 +66,12 @@ func (n *Network) held(processes []*proc.Process) (held map[proc.SocketID]*proc.
 // Listeners returns the sockets on which these processes, which share a network namespace, take work.
 func (n *Network) Listeners(processes []*proc.Process) (own []proc.Socket, readable bool) {
 	held, readable := n.held(processes)
+	return n.listening(processes, held), readable
+}
+
+func (n *Network) listening(processes []*proc.Process, held map[proc.SocketID]*proc.Process) (own []proc.Socket) {
 	if len(held) == 0 {
-		return nil, readable
+		return nil
 	}
 	all, _ := n.sockets(proc.Network(processes[0].PID), proc.Listeners|proc.UnixSockets, time.Time{})
 	for _, s := range all {
@@ -75,7 +79,7 @@ func (n *Network) Listeners(processes []*proc.Process) (own []proc.Socket, reada
 			own = append(own, s)
 		}
 	}
-	return own, readable
+	return own
 }
 
 // Serves leaves out the listeners that are not for clients: a resolver's UDP socket, the report socket and a JVM's
@@ -86,9 +90,14 @@ func Serves(s proc.Socket) bool {
 		!strings.HasPrefix(s.Path, "/tmp/softstop-") && !strings.HasPrefix(s.Path, "/tmp/.java_pid")
 }
 
-// Survey notes the target's listeners, against which its progress and its absence are measured.
+// Survey connects to the app and notes its listeners, against which its progress and its absence are measured.
 func (t *Target) Survey() {
-	t.listeners, t.watch.readable = t.network.Listeners(t.Members())
+	members := t.Members()
+	held, readable := t.network.held(members)
+	if len(held) > 0 || !readable || !t.network.sys.ListsUnixSockets() {
+		t.connect()
+	}
+	t.listeners, t.watch.readable = t.network.listening(members, held), readable
 	if len(t.listeners) == 0 {
 		return
 	}

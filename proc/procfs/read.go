@@ -64,7 +64,8 @@ func Link(pid int, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var buf [unix.PathMax]byte
+	buf := buffers.Get().(*[8192]byte)
+	defer buffers.Put(buf)
 	n, err := unix.Readlinkat(dir, strconv.Itoa(pid)+"/"+name, buf[:])
 	if err != nil {
 		return "", err
@@ -81,10 +82,23 @@ func Numbers(dir int) (numbers []int, err error) {
 	return numbers, err
 }
 
+// buffers keeps a large buffer off the stacks of a thousand goroutines.
+var buffers = sync.Pool{New: func() any { return new([8192]byte) }}
+
+// Threads returns how many threads a process has, by one call, or 0.
+func Threads(pid int) int {
+	var stat unix.Stat_t
+	if dir, err := root(); err != nil || unix.Fstatat(dir, strconv.Itoa(pid)+"/task", &stat, 0) != nil {
+		return 0
+	}
+	return int(stat.Nlink) - 2
+}
+
 // EachNumber visits what Numbers lists, until visit returns false.
 func EachNumber(dir int, visit func(int) bool) error {
 	const lengthAt, nameAt = unsafe.Offsetof(unix.Dirent{}.Reclen), unsafe.Offsetof(unix.Dirent{}.Name)
-	var buf [8192]byte
+	buf := buffers.Get().(*[8192]byte)
+	defer buffers.Put(buf)
 	for {
 		n, err := unix.ReadDirent(dir, buf[:])
 		if n <= 0 {
