@@ -39,11 +39,25 @@ func (t *target) gone(result event.Result) event.Result {
 	}
 	t.stage.Deadline = time.Time{}
 	if t.System.CanRespawn() {
-		if reason := awaitTask(t, spawn(t, t.System.Respawned)); reason != "" {
+		if reason := t.awaitRespawn(); reason != "" {
 			result.Outcome, result.Reason = event.Respawned, reason
 		}
 	}
 	return result
+}
+
+// awaitRespawn calls off the countdown if the watch lasts long enough to be seen.
+func (t *target) awaitRespawn() (reason string) {
+	watch, seen := spawn(t, t.System.Respawned), time.Now().Add(250*time.Millisecond)
+	for t.readMail(); !watch.done && !t.aborted && time.Now().Before(seen); t.readMail() {
+		t.sleep(seen)
+	}
+	if !watch.done && !t.aborted && t.stage.Stage != "" {
+		t.stage, t.paused = event.Stage{Stage: t.stage.Stage, Action: "ended", Label: "ended"}, false
+		t.announce()
+		t.note("has exited; watching whether it is started again")
+	}
+	return awaitTask(t, watch)
 }
 
 // drainResult judges a drain that is all there is to do.
