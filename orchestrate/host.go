@@ -97,7 +97,7 @@ type Listing struct {
 	// Version changes when the rows do. Rows is nil if it equals the version that the caller has.
 	Version uint64 `json:"version"`
 	Rows    []Row  `json:"rows"`
-	// Partial marks a first listing, made in haste without ports. Ask again at once.
+	// Partial marks the first listing of a crowded host, which has only some rows and no ports. Ask again at once.
 	Partial bool `json:"partial,omitempty"`
 }
 

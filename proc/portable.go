@@ -18,14 +18,16 @@ type portable struct{ parents parentIndex }
 
 // Portable returns the back end for macOS and for kernels without pidfds. It knows a process by its PID and start
 // time, which it checks just before each signal, and it polls for exits.
-func Portable() Backend {
-	// Without the cache, each reading of a process reads the boot time again.
-	process.EnableBootTimeCache(true)
-	return &portable{}
-}
+func Portable() Backend { return &portable{} }
+
+// Without the cache, each reading of a process reads the boot time again.
+var cacheBootTime = sync.OnceFunc(func() { process.EnableBootTimeCache(true) })
 
 // details avoids process.NewProcess, which leaves a descriptor to the collector.
-func details(pid int) *process.Process { return &process.Process{Pid: int32(pid)} }
+func details(pid int) *process.Process {
+	cacheBootTime()
+	return &process.Process{Pid: int32(pid)}
+}
 
 func (*portable) PIDs() ([]int, error) {
 	found, err := process.Pids()

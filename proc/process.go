@@ -18,6 +18,7 @@ type Process struct {
 	sys    Backend
 	stat   lazy[Stat]
 	status lazy[procfs.Status]
+	uid    lazy[int]
 	args   lazy[[]string]
 	exe    lazy[string]
 	env    lazy[[]string]
@@ -107,8 +108,18 @@ func (p *Process) Ignores(sig Signal) bool { return p.Status().Ignored.Has(sysca
 // nearly all, and every JVM catches USR2.
 func (p *Process) Handles(sig Signal) bool { return p.Status().Caught.Has(syscall.Signal(sig)) }
 
+// UID is the effective user, or -1. It is cheaper than Status.
+func (p *Process) UID() int {
+	return p.uid.get(func() int {
+		if uid, ok := procfs.Owner(p.PID); ok {
+			return uid
+		}
+		return p.Status().EUID
+	})
+}
+
 // User is the name of the effective user.
-func (p *Process) User() string { return UserName(p.Status().EUID) }
+func (p *Process) User() string { return UserName(p.UID()) }
 
 var userNames sync.Map
 

@@ -95,7 +95,7 @@ func (t *Table) Select(s Selector) ([]*Process, error) {
 	}
 	described := func(p *Process) bool {
 		return (s.Name == "" || p.Is(s.Name)) && (s.Match == nil || len(p.Args()) > 0 && s.Match.MatchString(p.Command())) &&
-			(uid < 0 || p.Status().EUID == uid) && p.Running()
+			(uid < 0 || p.UID() == uid) && p.Running()
 	}
 	var (
 		found []*Process

@@ -58,7 +58,7 @@ func (c *console) showRow(row orchestrate.Row) {
 }
 
 func (c *console) showTarget(b *board, t *target) {
-	d := &details{c: c, ref: orchestrate.Ref{Host: t.Host, PID: t.PID}, name: text.Name(t.Host, t.Name), board: b, target: t}
+	d := &details{c: c, ref: orchestrate.Ref{Host: t.Host, PID: t.PID, Stamp: t.Stamp}, name: text.Name(t.Host, t.Name), board: b, target: t}
 	c.push(d)
 	d.refresh()
 }
@@ -82,10 +82,6 @@ func (d *details) refresh() {
 		return func() {
 			if d.problem = err; err == nil {
 				d.facts = facts
-			}
-			// A target comes with no stamp, and from now on is told from a later process with its PID.
-			if facts.Row.PID == ref.PID && err == nil {
-				d.ref = facts.Row.Ref
 			}
 			d.c.after(refreshEvery, d.refresh)
 		}

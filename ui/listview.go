@@ -204,6 +204,9 @@ func (l *list) heading() string {
 		}
 	}
 	count := text.Count(processes, "process")
+	if !l.complete {
+		count = "reading the processes…"
+	}
 	roots, visible := 0, 0
 	if l.onlyServices() || len(l.marks) > 0 {
 		for _, e := range l.shown {

@@ -76,28 +76,8 @@ func Exit(err error) error {
 
 // killSession kills the trees of a command, and of the orphans that are in its session or carry its mark.
 func killSession(leader int, mark string) {
-	belongs := func(p *proc.Process) bool {
+	proc.KillAll(proc.Default(), func(p *proc.Process) bool {
 		session, _ := unix.Getsid(p.PID)
-		return (session == leader || p.Getenv(markVariable) == mark) && p.Running()
-	}
-	// What is orphaned during one pass is found by the next.
-	for range 4 {
-		table, killed := proc.NewTable(proc.Default()), 0
-		found, _ := table.Scan(belongs)
-		for _, p := range found {
-			handle, err := table.Backend.Pin(p.PID)
-			if err != nil {
-				continue
-			}
-			tree, _ := proc.NewTree(p, handle, func(*proc.Process) bool { return false }, func() {})
-			if belongs(p.Again()) {
-				n, _ := tree.Kill()
-				killed += n
-			}
-			tree.Close()
-		}
-		if killed == 0 {
-			return
-		}
-	}
+		return session == leader || p.Getenv(markVariable) == mark
+	})
 }

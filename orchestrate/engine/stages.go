@@ -106,7 +106,7 @@ func (t *target) drain(stage Stage) (_ event.Result, over bool) {
 		case todo.denied != "", !t.life.Main, t.drained:
 			return true
 		case stage.Until != "":
-			return !t.outside.at.Before(settled) && t.outside.last.meets(stage.Until)
+			return !t.outside.at.Before(settled) && t.outside.last.Meets(stage.Until)
 		}
 		return !todo.appsTurn
 	})
@@ -136,7 +136,8 @@ func connections(n int) string {
 	return fmt.Sprintf("%d client connections", n)
 }
 
-func (s Sample) meets(condition config.Condition) bool {
+// Meets reports whether a drain's condition holds.
+func (s Sample) Meets(condition config.Condition) bool {
 	if condition == config.Idle {
 		return s.Idle
 	}

@@ -43,8 +43,10 @@ type Target struct {
 	Host string `json:"host,omitempty"`
 	Name string `json:"name"`
 	// PID is 0 for a service of the file that is not running.
-	PID  int    `json:"pid"`
-	User string `json:"user,omitempty"`
+	PID int `json:"pid"`
+	// Stamp tells the process from a later one with its PID, to its own host.
+	Stamp int64  `json:"stamp,omitempty"`
+	User  string `json:"user,omitempty"`
 	// Service is the name in softstop.yaml, if it has one.
 	Service string `json:"service,omitempty"`
 	// Role is proxy, app or store.

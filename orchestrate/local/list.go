@@ -17,8 +17,12 @@ import (
 	"softstop.example/softstop/proc/procfs"
 )
 
-// settling is how long after its start a process is likely to exec, change its user or set its title.
-const settling = 3 * time.Second
+const (
+	// settling is how long after its start a process is likely to exec, change its user or set its title.
+	settling = 3 * time.Second
+	// firstScreen is how many processes of a crowded host are read before the console gets its first rows.
+	firstScreen = 400
+)
 
 // list is the console's listing, kept up to date by reading only what is new.
 type list struct {
@@ -46,11 +50,11 @@ func (h *Host) List(_ context.Context, selection orchestrate.Selection, since ui
 	defer h.listMu.Unlock()
 	l := &h.list
 	first := l.processes == nil
-	changed, err := l.readProcesses(h.sys)
+	changed, partial, err := l.readProcesses(h.sys)
 	if err != nil {
 		return orchestrate.Listing{}, err
 	}
-	if !first && l.readListeners(h.sys) || changed || !reflect.DeepEqual(selection, l.selection) {
+	if !partial && l.readListeners(h.sys) || changed || !reflect.DeepEqual(selection, l.selection) {
 		rows, err := h.compose(selection)
 		if err != nil {
 			return orchestrate.Listing{}, err
@@ -62,7 +66,7 @@ func (h *Host) List(_ context.Context, selection orchestrate.Selection, since ui
 	if l.version == since {
 		return orchestrate.Listing{Version: since}, nil
 	}
-	return orchestrate.Listing{Version: l.version, Rows: slices.Clone(l.rows), Partial: first}, nil
+	return orchestrate.Listing{Version: l.version, Rows: slices.Clone(l.rows), Partial: partial}, nil
 }
 
 func sameRow(a, b orchestrate.Row) bool {
@@ -77,15 +81,15 @@ func (h *Host) forget(pid int) {
 	h.list.unsettled = append(h.list.unsettled, pid)
 }
 
-func (l *list) readProcesses(sys proc.Backend) (changed bool, err error) {
-	stale := l.unsettled
-	if l.processes == nil {
+func (l *list) readProcesses(sys proc.Backend) (changed, partial bool, err error) {
+	stale, first := l.unsettled, l.processes == nil
+	if first {
 		l.processes = map[int]listed{}
 	}
 	if activity := procfs.Activity(); activity == "" || activity != l.activity {
 		pids, err := sys.PIDs()
 		if err != nil {
-			return false, err
+			return false, false, err
 		}
 		l.activity = activity
 		slices.Sort(pids)
@@ -97,18 +101,27 @@ func (l *list) readProcesses(sys proc.Backend) (changed bool, err error) {
 		}
 		for _, pid := range pids {
 			// An orphan has a new parent.
-			if known, ok := l.processes[pid]; !ok || known.Stat().PPID > 0 && l.processes[known.Stat().PPID].Process == nil && changed {
+			if known, ok := l.processes[pid]; !ok || changed && known.Stat().PPID > 0 && l.processes[known.Stat().PPID].Process == nil {
 				stale = append(stale, pid)
 			}
 		}
 	}
+	l.unsettled = nil
+	if partial = first && len(stale) > 2*firstScreen; partial {
+		stale, l.unsettled = stale[:firstScreen], slices.Clone(stale[firstScreen:])
+		// The lowest PIDs of a large host are all kernel threads, which have no row.
+		for len(l.unsettled) > firstScreen && proc.Read(sys, stale[len(stale)-1]).Stat().Kernel {
+			stale, l.unsettled = append(stale, l.unsettled[:firstScreen]...), l.unsettled[firstScreen:]
+		}
+	}
+	slices.Sort(stale)
+	stale = slices.Compact(stale)
 	fresh := make([]listed, len(stale))
 	proc.InParallel(len(stale), func(i int) {
 		if fresh[i].Process = proc.Read(sys, stale[i]); fresh[i].Running() && !fresh[i].Stat().Kernel && stale[i] != os.Getpid() {
 			fresh[i].row = rowOf(fresh[i].Process)
 		}
 	})
-	l.unsettled = nil
 	for _, p := range fresh {
 		old, known := l.processes[p.PID]
 		changed = changed || !known || !sameRow(old.row, p.row) || old.Stat().PPID != p.Stat().PPID
@@ -116,7 +129,7 @@ func (l *list) readProcesses(sys proc.Backend) (changed bool, err error) {
 			l.unsettled = append(l.unsettled, p.PID)
 		}
 	}
-	return changed, nil
+	return changed, partial, nil
 }
 
 // readListeners walks the host's descriptors only when there is a listener that it has not seen, or whose holders
@@ -163,11 +176,13 @@ func (h *Host) compose(selection orchestrate.Selection) ([]orchestrate.Row, erro
 		}
 	}
 	services, running := finder.Services(), map[*config.Service]bool{}
+	for _, service := range services {
+		running[service] = true
+	}
 	rows := make([]orchestrate.Row, 0, len(l.processes))
 	for _, pid := range slices.Sorted(maps.Keys(l.processes)) {
 		p := l.processes[pid]
 		row := p.row
-		running[services[pid]] = true
 		if row.PID == 0 || !shown(p.Process) {
 			continue
 		}
@@ -201,7 +216,7 @@ func selected(finder *plan.Finder, selection orchestrate.Selection) (func(*proc.
 			return func(*proc.Process) bool { return true }, nil
 		}
 		uid, err := proc.LookupUID(selection.User)
-		return func(p *proc.Process) bool { return p.Status().EUID == uid }, err
+		return func(p *proc.Process) bool { return p.UID() == uid }, err
 	}
 	choices, err := finder.Choose(selection)
 	if err != nil && !fault.IsNoMatch(err) {

@@ -26,7 +26,7 @@ func (p *planner) spec(found Found, t *target.Target) (spec engine.Spec, err err
 		spec.Service, spec.Role = found.Service.Name, string(cmp.Or(found.Service.Role, config.App))
 	}
 	if found.Main != nil {
-		spec.PID, spec.User = found.Main.PID, found.Main.User()
+		spec.PID, spec.Stamp, spec.User = found.Main.PID, Stamp(found.Main), found.Main.User()
 	}
 	if t != nil {
 		if err := p.planStop(&spec, found, t); err != nil {

@@ -2,6 +2,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -28,6 +29,8 @@ type Control struct {
 	Start   *action.Command
 	// KillsAfter is the supervisor's own kill timeout under Stop, or 0 if it has none or that is unknown.
 	KillsAfter time.Duration
+	// Signal is what Stop sends first, or TERM if that is not known.
+	Signal proc.Signal
 	// Respawn is how long to watch for a respawn after the target has gone. It is 0 where none can come once Stop,
 	// if there is one, has succeeded.
 	Respawn  time.Duration
@@ -117,6 +120,7 @@ type service struct {
 	// make the service fit to stop without a kill.
 	kills      bool
 	killsAfter time.Duration
+	signal     proc.Signal
 	remedy     string
 	// delay is how long after an exit a respawn can be seen, and afterStop the same once stop has succeeded.
 	delay, afterStop time.Duration
@@ -128,7 +132,7 @@ type service struct {
 
 // control chooses between a plain signal, the supervisor's stop and a refusal.
 func (s service) control(target fmt.Stringer, spared bool) (*Control, error) {
-	c := &Control{Name: s.name, Start: s.start, Warnings: s.warnings, comeback: s.comeback}
+	c := &Control{Name: s.name, Start: s.start, Signal: cmp.Or(s.signal, proc.TERM), Warnings: s.warnings, comeback: s.comeback}
 	if s.stop != nil {
 		s.byHand = s.stop.String()
 	}

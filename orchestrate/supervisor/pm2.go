@@ -157,6 +157,7 @@ func (x *target) pm2(at int) (*Control, error) {
 	if s.kills = s.killsAfter < forever; !s.kills {
 		s.killsAfter = 0
 	}
+	s.signal, _ = proc.ParseSignal(cmp.Or(daemon.Getenv("PM2_KILL_SIGNAL"), "INT"))
 	s.remedy = "start it with pm2's --stop-exit-codes 0, or with --kill-timeout 86400000"
 	if s.reach == wrapped && app.Env.Treekill == "true" && !slices.ContainsFunc(x.line[1:at], cutsShort) {
 		s.reach = direct

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/proc"
 )
@@ -77,17 +78,26 @@ func Await(ctx context.Context, done <-chan struct{}) {
 	}
 }
 
-// Attach implements engine.System. It loads the agent into a JVM, and tries the socket again if the plan is old.
+// startingUp reports whether a server is so young that it may have yet to catch its profile's drain signal.
+func (t *Target) startingUp(now *proc.Process) bool {
+	return !t.DrainFrom.Explicit && time.Since(now.Stat().Started) < time.Second &&
+		slices.ContainsFunc(t.Rules.Drain.Actions, func(a config.Action) bool { return a.Signal != 0 && !now.Handles(a.Signal) })
+}
+
+// Attach implements engine.System. It loads the agent into a JVM, tries the socket again if the plan is old, and lets
+// a server that has only just started set its handlers.
 func (t *Target) Attach() func(context.Context) []string {
 	app := t.Reports()
 	redial := app == nil && time.Since(t.pinned) > time.Second || app != nil && app.Ended()
 	// An app that only drains, and on request, has no use for an agent that can never be unloaded.
 	enough := t.DrainOnly && !t.DrainFrom.Explicit && t.status().Can(report.CanDrain)
 	attach := !t.NoAttach && !enough && IsJVM(t.Main)
-	if !redial && !attach {
+	if !redial && !attach && !t.startingUp(t.Main) {
 		return nil
 	}
 	return func(ctx context.Context) []string {
+		for t.startingUp(t.Main.Again()) && pause(ctx) {
+		}
 		if redial {
 			if t.connect(); t.Reports() != nil {
 				brief, cancel := context.WithTimeout(ctx, GreetingPatience)

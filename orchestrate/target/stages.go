@@ -31,7 +31,22 @@ func (t *Target) Drain() engine.Stage {
 // PlanDrain returns the drain as far as it can be known without attach, and where it comes from.
 func (t *Target) PlanDrain() (stage engine.Stage, reason string) { return t.drain(t.Main) }
 
-func (t *Target) drain(now *proc.Process) (stage engine.Stage, reason string) {
+// drain gives a target with no drain of its own a head start on a supervisor that kills early: the supervisor's own
+// signal, sent directly. That lets the supervisor start a copy for a moment, so an idle server is spared it.
+func (t *Target) drain(now *proc.Process) (engine.Stage, string) {
+	stage, reason := t.ownDrain(now)
+	c := t.Control
+	if stage.Skipped == "" || t.DrainFrom.Explicit && t.Rules.Drain.None || c == nil || c.Stop == nil || c.Wrapped ||
+		c.KillsAfter == 0 || c.KillsAfter >= *t.Rules.Terminate.Timeout || !now.Handles(c.Signal) ||
+		len(t.listeners) > 0 && t.Sample().Meets(config.NoConnections) {
+		return stage, reason
+	}
+	signal := t.action(config.Action{Signal: c.Signal}, Source{})
+	return engine.Stage{Timeout: max(stage.Timeout, *t.Rules.Terminate.Timeout), Actions: t.afterHold([]engine.Action{signal})},
+		fmt.Sprintf("the stop of %s would kill it after %s", c.Name, c.KillsAfter)
+}
+
+func (t *Target) ownDrain(now *proc.Process) (stage engine.Stage, reason string) {
 	rules, reason := t.Rules.Drain, t.DrainFrom.Text
 	stage = engine.Stage{Timeout: *rules.Timeout, Until: rules.Until, Limit: rules.Limit}
 	skip := func(why string) (engine.Stage, string) {

@@ -85,13 +85,22 @@ func Numbers(dir int) (numbers []int, err error) {
 // buffers keeps a large buffer off the stacks of a thousand goroutines.
 var buffers = sync.Pool{New: func() any { return new([8192]byte) }}
 
-// Threads returns how many threads a process has, by one call, or 0.
+func statFolder(name string) (stat unix.Stat_t, ok bool) {
+	dir, err := root()
+	ok = err == nil && unix.Fstatat(dir, name, &stat, 0) == nil
+	return stat, ok
+}
+
+// Threads returns how many threads a process has, by one call, or a number below 1.
 func Threads(pid int) int {
-	var stat unix.Stat_t
-	if dir, err := root(); err != nil || unix.Fstatat(dir, strconv.Itoa(pid)+"/task", &stat, 0) != nil {
-		return 0
-	}
+	stat, _ := statFolder(strconv.Itoa(pid) + "/task")
 	return int(stat.Nlink) - 2
+}
+
+// Owner returns the effective user of a process, who owns its folder even where root owns the files in it.
+func Owner(pid int) (uid int, ok bool) {
+	stat, ok := statFolder(strconv.Itoa(pid))
+	return int(stat.Uid), ok
 }
 
 // EachNumber visits what Numbers lists, until visit returns false.

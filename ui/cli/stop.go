@@ -36,8 +36,10 @@ func (c *call) console(words []string) error {
 		}
 		return err
 	}
-	if _, err := host.Find(context.Background(), c.request.Selection, false); err != nil && !fault.IsNoMatch(err) && !c.request.Selection.Empty() {
-		return err
+	if !c.request.Selection.Empty() {
+		if _, err := host.Find(context.Background(), c.request.Selection, false); err != nil && !fault.IsNoMatch(err) {
+			return err
+		}
 	}
 	c.exit, err = ui.Run(ui.Options{Host: host, Request: c.request, DryRun: c.dryRun, Record: history.Record})
 	return err

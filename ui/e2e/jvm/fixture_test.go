@@ -75,8 +75,9 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 // holds requires the parts to be in text, in this order.
 func holds(t *testing.T, text string, parts ...string) {
 	t.Helper()
-	rest, found := text, false
+	rest := text
 	for _, part := range parts {
+		var found bool
 		if _, rest, found = strings.Cut(rest, part); !found {
 			t.Fatalf("%q is missing or out of order in:\n%.4000s", part, text)
 		}

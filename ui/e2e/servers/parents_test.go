@@ -117,12 +117,26 @@ func TestASupervisedAppWithNoDrainStaysStopped(t *testing.T) {
 	}
 }
 
+func TestAnAppWithNoDrainFinishesBeforeASupervisorThatKillsEarly(t *testing.T) {
+	t.Parallel()
+	s := newServer(t).write("app.js", nodeApp)
+	down := supervisors["pm2"](s, proctest.Need(t, "node")+" app.js")
+	inFlight := s.request(s)
+	call := stop(t, s.at())
+	waitsForClient(t, call)
+	time.Sleep(1800 * time.Millisecond) // past the supervisor's kill timeout
+	s.release()
+	inFlight.succeeds()
+	call.Exits(0).Ends("app.js", event.Stopped)
+	s.staysStopped(down)
+}
+
 func TestASupervisorsKillIsForetoldAndReported(t *testing.T) {
 	t.Parallel()
 	s := newServer(t).write("app.js", nodeApp)
 	supervisors["pm2"](s, proctest.Need(t, "node")+" app.js")
 	inFlight := s.request(s)
-	call := stop(t, s.at())
+	call := stop(t, "--drain", "none", s.at())
 	inFlight.isCut()
 	call.Exits(4).Says("kills it after 1.6s").Ends("app.js", event.Incomplete)
 }
