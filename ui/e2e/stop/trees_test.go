@@ -33,9 +33,9 @@ func printed(p *proctest.Process) int {
 
 func running(pid int) bool { return proc.Read(proc.Default(), pid).Running() }
 
-func awaitName(t *testing.T, pid int, name string) {
+func awaitSleep(t *testing.T, pid int) {
 	t.Helper()
-	proctest.Eventually(t, fmt.Sprintf("%d is %s", pid, name), func() bool { return proc.Read(proc.Default(), pid).Is(name) })
+	proctest.Eventually(t, fmt.Sprintf("%d is sleep", pid), func() bool { return proc.Read(proc.Default(), pid).Is("sleep") })
 }
 
 func stop(t *testing.T, exit, pid int, flags ...string) *e2e.Call {
@@ -66,8 +66,8 @@ time.sleep(600)
 func TestAProcessThatBecomesAZombieHasStopped(t *testing.T) {
 	t.Parallel()
 	parent := shell(t, "sleep 600 & echo $! ready; exec sleep 601")
-	awaitName(t, parent.PID, "sleep")
-	awaitName(t, printed(parent), "sleep")
+	awaitSleep(t, parent.PID)
+	awaitSleep(t, printed(parent))
 	stop(t, 0, printed(parent)).Ends("sleep", event.Stopped)
 	stop(t, 1, printed(parent)).Says("already exited")
 	e2e.Run(t, 3, "status", strconv.Itoa(printed(parent)))
@@ -111,7 +111,7 @@ func TestSelectingAServerSparesItsParent(t *testing.T) {
 	port := proctest.Port(t)
 	p := shell(t, server(t, port)+"; exec sleep 600")
 	e2e.Run(t, 0, "stop", fmt.Sprint(":", port))
-	awaitName(t, p.PID, "sleep")
+	awaitSleep(t, p.PID)
 }
 
 func TestAChildThatIgnoresTERMIsKilledAfterItsParentHasGone(t *testing.T) {
@@ -133,7 +133,7 @@ func TestACrashIsIncomplete(t *testing.T) {
 	t.Parallel()
 	p := shell(t, `ulimit -c 0; trap 'kill -SEGV $$' TERM; echo ready; while :; do sleep 0.05; done`)
 	parent := shell(t, `sh -c 'ulimit -c 0; trap "kill -SEGV \$\$" TERM; echo $$ ready; while :; do sleep 0.05; done' & exec sleep 600`)
-	awaitName(t, parent.PID, "sleep")
+	awaitSleep(t, parent.PID)
 	// A zombie shows its status on every kernel, and one that has been reaped only on newer ones.
 	stop(t, 4, printed(parent)).Says("ended by SEGV").Ends("sh", event.Incomplete)
 	e2e.Run(t, 0, "kill", strconv.Itoa(p.PID)).Says("killed")
@@ -162,7 +162,7 @@ func TestDrainOnlyAndNeverKillLeaveItRunning(t *testing.T) {
 func TestASecondStopIsRefusedAndAnAbortNeverEscalates(t *testing.T) {
 	t.Parallel()
 	p := shell(t, `trap '' TERM; echo ready; exec sleep 600`)
-	awaitName(t, p.PID, "sleep")
+	awaitSleep(t, p.PID)
 	first := e2e.Start(t, e2e.Command(t, "stop", "--json", "--term-timeout", "10m", strconv.Itoa(p.PID))).AwaitStdout(`"signal":"TERM"`)
 	e2e.Run(t, 2, "kill", strconv.Itoa(p.PID)).Says("already being stopped", strconv.Itoa(first.PID))
 	first.Signal(t, syscall.SIGINT)
@@ -204,8 +204,8 @@ func TestAServiceOfTheFileUnderATargetKeepsItsOwnRules(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	p := shell(t, fmt.Sprintf(`sh -c 'trap "" TERM; echo $$ >%s/inner.pid; echo $$ ready; exec sleep 600' & exec sleep 601`, dir))
-	awaitName(t, p.PID, "sleep")
-	awaitName(t, printed(p), "sleep")
+	awaitSleep(t, p.PID)
+	awaitSleep(t, printed(p))
 	file := filepath.Join(dir, "softstop.yaml")
 	if err := os.WriteFile(file, []byte("services:\n  inner: {pidfile: inner.pid, role: store, terminate: {timeout: 200ms}}\n"), 0o600); err != nil {
 		t.Fatal(err)
