@@ -129,10 +129,11 @@ func TestStuckTasksAndBadHooksAreNamedAndLaterHooksRun(t *testing.T) {
 	proctest.Eventually(t, "the task hangs", func() bool { return c.last(report.TypePool, "workers").Queued == 2 })
 	p.Signal(t, syscall.SIGTERM)
 	<-c.closed
-	c.wantPool(t, report.Pool{Name: "workers", State: report.Stuck, Active: 1, Completed: 1, Dropped: 3})
+	stuck := c.last(report.TypePool, "workers")
+	c.wantPool(t, report.Pool{Name: "workers", State: report.Stuck, Active: 1, Completed: 1, Dropped: 3, Detail: stuck.Detail})
 	c.wantHook(t, "later", report.Done)
 	for want, m := range map[string]report.Message{
-		"graceful.deafTask (fixture_test.go:": c.last(report.TypePool, "workers"),
+		"graceful.deafTask (fixture_test.go:": stuck,
 		"panic: boom":                         c.wantHook(t, "throws", report.Failed),
 		"graceful.deafHook (fixture_test.go:": c.wantHook(t, "hangs", report.Timeout),
 	} {
