@@ -69,6 +69,10 @@ func (r *Run) emit(e event.Event) {
 	}
 	// The start of what was never stopped is no news.
 	if result.Step == event.StopStep || !r.schedule.leftRunning(e.ID) {
+		result.AlreadyStopped = result.Outcome == event.Stopped && e.PID == 0
+		if e.Body = result; result.AlreadyStopped {
+			r.summary.AlreadyStopped++
+		}
 		r.publish(e)
 		r.summary.Counts[result.Outcome]++
 		r.summary.Exit = max(r.summary.Exit, result.Outcome.Exit(r.schedule.verb))

@@ -43,11 +43,8 @@ type step struct {
 func newSchedule(plan event.Plan, send func(event.Command)) *schedule {
 	s := &schedule{verb: plan.Verb, send: send, limit: plan.Parallel, steps: map[stepKey]*step{}}
 	for _, target := range plan.Targets {
-		if target.Host != "" {
-			target.Name += "@" + target.Host
-		}
 		for _, kind := range plan.Verb.Steps() {
-			st := &step{stepKey: stepKey{target.ID, kind}, name: target.Name}
+			st := &step{stepKey: stepKey{target.ID, kind}, name: event.Name(target.Host, target.Name)}
 			s.steps[st.stepKey], s.order = st, append(s.order, st)
 		}
 	}

@@ -97,7 +97,7 @@ func (s *story) ending(t *target, width int) (details []detail) {
 
 func (t *target) reasons() (lines []string) {
 	for _, result := range t.results {
-		if result.Reason != "" {
+		if result.Reason != "" && !result.AlreadyStopped {
 			lines = append(lines, text.Clean(strings.TrimSuffix(result.Reason, "; see "+result.Evidence)))
 		}
 		if result.Evidence != "" {

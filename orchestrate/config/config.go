@@ -40,7 +40,7 @@ func (f *File) Suggest(name string) string {
 	for i, s := range f.Services {
 		names[i] = s.Name
 	}
-	return nearest(name, names)
+	return Nearest(name, names)
 }
 
 // Service is one entry under "services".

@@ -33,7 +33,7 @@ func (r *reader) link(f *File, refs references) {
 	for _, ref := range refs.unrecognisable {
 		if !slices.ContainsFunc(refs.profiles, func(use reference) bool { return use.to == ref.to }) {
 			err := r.fail(ref.at, "profile %s applies to nothing", ref.to).try("give it process or match, or name it in a service's profile")
-			if near := nearest(ref.to, builtinNames()); near != "" {
+			if near := Nearest(ref.to, builtinNames()); near != "" {
 				err.try("did you mean the built-in %q?", near)
 			}
 			return

@@ -7,7 +7,7 @@ import (
 
 // offer is the hint for a word that is not among the choices.
 func offer(word string, choices []string) string {
-	if near := nearest(word, choices); near != "" {
+	if near := Nearest(word, choices); near != "" {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
 	const most = 30
@@ -17,8 +17,8 @@ func offer(word string, choices []string) string {
 	return "use one of: " + strings.Join(choices, ", ")
 }
 
-// nearest returns the choice that word is most likely a slip for, or "".
-func nearest(word string, choices []string) (best string) {
+// Nearest returns the choice that word is most likely a slip for, or "".
+func Nearest(word string, choices []string) (best string) {
 	word = strings.ToLower(strings.TrimSpace(word))
 	least := min(len(word)/3, 3) + 1
 	for _, choice := range choices {

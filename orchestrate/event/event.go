@@ -112,6 +112,8 @@ type Result struct {
 	Outcome   Outcome `json:"outcome"`
 	ElapsedMS int64   `json:"elapsed_ms"`
 	Reason    string  `json:"reason"`
+	// AlreadyStopped marks the Stopped of a service that was not running.
+	AlreadyStopped bool `json:"already_stopped,omitempty"`
 	// Evidence is the file, on the target's host, that says why it was stuck.
 	Evidence string `json:"evidence,omitempty"`
 	// Log is the end of the log of a start that failed.
@@ -120,9 +122,11 @@ type Result struct {
 
 // Summary is the last event.
 type Summary struct {
-	Counts    map[Outcome]int `json:"counts"`
-	ElapsedMS int64           `json:"elapsed_ms"`
-	Exit      int             `json:"exit"`
+	Counts map[Outcome]int `json:"counts"`
+	// AlreadyStopped is how many of those counted as Stopped were not running.
+	AlreadyStopped int   `json:"already_stopped,omitempty"`
+	ElapsedMS      int64 `json:"elapsed_ms"`
+	Exit           int   `json:"exit"`
 }
 
 func (Plan) kind() string     { return "plan" }

@@ -59,6 +59,14 @@ type Target struct {
 	Warnings []string `json:"warnings"`
 }
 
+// Name tells a target from those of its name on other hosts.
+func Name(host, name string) string {
+	if host != "" {
+		return name + "@" + host
+	}
+	return name
+}
+
 // Wait is a target that stops first.
 type Wait struct {
 	ID     ID     `json:"id"`

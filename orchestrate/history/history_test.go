@@ -105,7 +105,7 @@ func requireTheStop(t *testing.T, id string) {
 		t.Errorf("got  %+v\nwant %+v", events, want)
 	}
 	if got := fmt.Sprintln(entry.ID, entry.SudoUser, entry.Verb, entry.Targets, entry.Count, *entry.Summary, entry.Slowest); got != sampleID+
-		" deploy stop [orders] 1 {map[incomplete:1] 1300 4} [{ orders hook outbox done 2500} { orders pool workers draining 700} { orders hook exec leave.sh done 100}]\n" {
+		" deploy stop [orders] 1 {map[incomplete:1] 0 1300 4} [{ orders hook outbox done 2500} { orders pool workers draining 700} { orders hook exec leave.sh done 100}]\n" {
 		t.Errorf("entry: %s", got)
 	}
 }

@@ -87,11 +87,7 @@ func record(feed *event.Feed) error {
 func headerOf(at time.Time, plan event.Plan) header {
 	h := header{versioned: versioned{version}, Time: at, UID: os.Geteuid(), SudoUser: os.Getenv("SUDO_USER"), PID: os.Getpid(), Verb: plan.Verb, Count: len(plan.Targets)}
 	for _, target := range plan.Targets[:min(h.Count, namedTargets)] {
-		name := target.Name
-		if target.Host != "" {
-			name = target.Host + ":" + name
-		}
-		h.Targets = append(h.Targets, name)
+		h.Targets = append(h.Targets, event.Name(target.Host, target.Name))
 	}
 	return h
 }

@@ -2,13 +2,16 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/proc/fault"
 	"softstop.example/softstop/ui/text"
@@ -56,11 +59,10 @@ A selector is a PID (4388), a port (:8080, :53/udp), a service of softstop.yaml,
 		Args:          cobra.ArbitraryArgs,
 		SilenceErrors: true, SilenceUsage: true,
 		ValidArgsFunction: c.complete,
-		RunE:              func(_ *cobra.Command, args []string) error { return c.console(args) },
+		RunE:              c.console,
 	}
 	root.SetVersionTemplate("softstop {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
-	c.declareFlags(root)
 	verb := func(v event.Verb, short, example string) *cobra.Command {
 		return &cobra.Command{
 			Use: string(v) + " SELECTOR...", Short: short, Example: example, ValidArgsFunction: c.complete,
@@ -75,8 +77,21 @@ A selector is a PID (4388), a port (:8080, :53/udp), a service of softstop.yaml,
 		verb(event.VerbStart, "Start services of softstop.yaml, and wait until they are ready", "  softstop start orders\n  softstop start --stack"),
 		verb(event.VerbRestart, "Stop services of softstop.yaml and start them again", "  softstop restart orders-1 orders-2 orders-3 --parallel 1"),
 		verb(event.VerbWatch, "Show a shutdown that something else triggers; sends nothing", "  softstop watch orders.jar"),
-		c.findCommand(), c.statusCommand(), c.historyCommand(), c.demoCommand(), jarCommand(), demoServiceCommand(), serveCommand(),
+		c.findCommand(), c.statusCommand(),
 	)
+	// Each command that selects takes every flag, so that a script can pass the same ones to stop and to status.
+	selecting, stopping, output := c.flags()
+	for _, cmd := range append(root.Commands(), root) {
+		taking(cmd, selecting, stopping, output)
+	}
+	root.AddCommand(taking(c.historyCommand(), output), taking(c.demoCommand(), stopping, output), jarCommand(), demoServiceCommand(), serveCommand())
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		// For a shell that it does not know, cobra would print help into the shell's "source".
+		completion.Args, completion.RunE = nil, func(*cobra.Command, []string) error {
+			return fault.New("completion needs the name of a shell").Try("give bash, zsh or fish")
+		}
+	}
 	return root
 }
 
@@ -96,17 +111,32 @@ func flagError(cmd *cobra.Command, err error) error {
 	if _, word, ok := strings.Cut(f.Text, "' in -"); ok && strings.Trim(word, "0123456789") == "" {
 		return fault.New("-%s is not the PID of one process", word).Try("give a PID above 1; signals are set with --drain and --term")
 	}
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && f.Hint != "" {
+		f.Text = fmt.Sprintf("--%s: %v", invalid.GetFlag().Name, invalid.Unwrap())
+	}
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		var names []string
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+		if name := unknown.GetSpecifiedName(); cmd.Root().Flags().Lookup(name) != nil {
+			f.Text = fmt.Sprintf("--%s does not go with %s", name, cmd.Name())
+		} else if near := config.Nearest(name, names); near != "" {
+			f.Hint = "did you mean --" + near + "?"
+		}
+	}
 	if f.Hint == "" {
 		f.Hint = "see " + cmd.CommandPath() + " --help"
 	}
 	return f
 }
 
-// usage turns cobra's complaint about arguments into one with a hint.
-func usage(check cobra.PositionalArgs) cobra.PositionalArgs {
+// arguments checks how many a command is given.
+func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if err := check(cmd, args); err != nil {
-			return fault.New("%s: %v", cmd.Name(), err).Try("usage: %s", cmd.UseLine())
+		switch {
+		case len(args) < least:
+			return fault.New("%s needs an argument", cmd.Name()).Try("usage: %s", cmd.UseLine())
+		case len(args) > most:
+			return fault.New("%s has no use for %q", cmd.Name(), args[most]).Try("usage: %s", cmd.UseLine())
 		}
 		return nil
 	}

@@ -54,15 +54,22 @@ func (c *call) findCommand() *cobra.Command {
 				return err
 			}
 			rows, err := host.Find(context.Background(), c.request.Selection, false)
-			if fault.IsNoMatch(err) && c.request.IfRunning {
+			besides := c.request.Selection
+			besides.Stack = false
+			// --stack is one selector, which matches as long as any service runs.
+			if fault.IsNoMatch(err) && (c.request.IfRunning || besides.Empty()) {
 				rows, err = host.Find(context.Background(), c.request.Selection, true)
 			}
 			if err != nil {
 				return err
 			}
+			rows = slices.DeleteFunc(rows, func(row orchestrate.Row) bool { return row.PID == 0 })
+			if len(rows) == 0 && !c.request.IfRunning {
+				return fault.NoMatch("no service of the file is running").Try("softstop start --stack starts them")
+			}
 			var objects []foundJSON
 			var table [][]string
-			for _, row := range slices.DeleteFunc(rows, func(row orchestrate.Row) bool { return row.PID == 0 }) {
+			for _, row := range rows {
 				objects = append(objects, found(row))
 				table = append(table, []string{strconv.Itoa(row.PID), text.Name(row.Host, row.Name), row.User, row.Command})
 			}
@@ -103,7 +110,7 @@ func (c *call) printStatus(rows []orchestrate.Row) error {
 	table := [][]string{{"NAME", "STATE", "PID", "USER", "UP", "PORTS", "POOLS"}}
 	for _, row := range rows {
 		object := statusJSON{foundJSON: found(row), Running: row.PID != 0, Ports: append([]string{}, row.Ports...), App: row.App}
-		cells := []string{text.Name(row.Host, row.Name), "not running"}
+		cells := []string{text.Name(row.Host, row.Name), "not running", ""}
 		if object.Running {
 			up := time.Since(row.Started)
 			object.UptimeMS = up.Milliseconds()

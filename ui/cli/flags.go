@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/config"
@@ -30,15 +32,22 @@ type call struct {
 	exit  int
 }
 
-func (c *call) declareFlags(root *cobra.Command) {
-	flags, selection, settings := root.PersistentFlags(), &c.request.Selection, &c.request.Settings
-	flags.SortFlags, root.Flags().SortFlags = false, false
+// flags returns those that say what to act on, how to stop it, and what to print.
+func (c *call) flags() (selecting, stopping, output *pflag.FlagSet) {
+	selection, settings := &c.request.Selection, &c.request.Settings
+	selecting, stopping, output = newFlags(), newFlags(), newFlags()
+	flags := selecting
 	flags.StringArrayVar(&selection.Patterns, "match", nil, "select by a `REGEX` over the whole command line")
 	flags.StringArrayVar(&selection.Pidfiles, "pidfile", nil, "select the PID on the first line of `PATH`")
 	flags.Var(word{&selection.User}, "user", "narrow the selectors to the user `NAME`")
 	flags.BoolVar(&selection.Stack, "stack", false, "select every service in the file")
 	flags.BoolVar(&c.request.All, "all", false, "accept a selector that matches several targets")
 	flags.BoolVar(&c.request.IfRunning, "if-running", false, "no match is success")
+	flags.VarP(word{&c.config}, "config", "c", "the service `FILE` (default ./softstop.yaml)")
+	flags.StringArrayVar(&c.remote.Hosts, "host", nil, "act on `HOST` through ssh; repeatable, or a comma list")
+	flags.Var(word{&c.remote.SSH}, "ssh", "the ssh `COMMAND` line (default ssh -T)")
+	flags.Var(word{&c.remote.Remote}, "remote", "the `COMMAND` on other hosts (default softstop)")
+	flags = stopping
 	flags.Var(word{&settings.Drain}, "drain", "the drain stage's `SIGNAL`, or none")
 	flags.Var(duration{&settings.DrainTimeout}, "drain-timeout", "the drain stage's `TIME` (default 10s)")
 	flags.Var(word{&settings.Term}, "term", "the terminate stage's `SIGNAL` (default TERM)")
@@ -46,16 +55,42 @@ func (c *call) declareFlags(root *cobra.Command) {
 	flags.Var(word{&settings.Kill}, "kill", "`WHEN` to kill: auto (all but data stores), always or never")
 	flags.BoolVar(&settings.DrainOnly, "drain-only", false, "end after the drain and leave the target running")
 	flags.Var(duration{&settings.MaxExtend}, "max-extend", "the most `TIME` that a target can add to its deadlines (default 5m)")
-	flags.IntVar(&settings.Parallel, "parallel", 0, "at most `N` targets at a time")
+	flags.Var(number{&settings.Parallel}, "parallel", "at most `N` targets at a time")
 	flags.BoolVar(&settings.NoAttach, "no-attach", false, "never attach to a JVM, and take --drain USR2 on trust")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan and touch nothing")
 	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+	flags = output
 	flags.BoolVar(&c.json, "json", false, "write JSON, one object per line")
 	flags.BoolVar(&c.plain, "plain", false, "write lines even on a terminal")
-	flags.VarP(word{&c.config}, "config", "c", "the service `FILE` (default ./softstop.yaml)")
-	flags.StringArrayVar(&c.remote.Hosts, "host", nil, "act on `HOST` through ssh; repeatable, or a comma list")
-	flags.Var(word{&c.remote.SSH}, "ssh", "the ssh `COMMAND` line (default ssh -T)")
-	flags.Var(word{&c.remote.Remote}, "remote", "the `COMMAND` on other hosts (default softstop)")
+	return selecting, stopping, output
+}
+
+func newFlags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SortFlags = false
+	return flags
+}
+
+// taking gives a command some groups of flags, which its help lists in that order.
+func taking(cmd *cobra.Command, groups ...*pflag.FlagSet) *cobra.Command {
+	cmd.Flags().SortFlags = false
+	for _, group := range groups {
+		cmd.Flags().AddFlagSet(group)
+	}
+	return cmd
+}
+
+// number is a flag that counts something.
+type number struct{ value *int }
+
+func (n number) String() string { return strconv.Itoa(*n.value) }
+func (number) Type() string     { return "int" }
+
+func (n number) Set(text string) (err error) {
+	if *n.value, err = strconv.Atoi(text); err != nil || *n.value < 0 {
+		return fault.New("%q is negative or not a whole number", text).Try("give a number, or 0 for no limit")
+	}
+	return nil
 }
 
 // word is a flag that may not be empty. An unset shell variable must not widen a selection or change a stage.

@@ -12,18 +12,18 @@ import (
 )
 
 func (c *call) historyCommand() *cobra.Command {
-	var limit uint16
+	limit := 50
 	cmd := &cobra.Command{
-		Use: "history [ID|last]", Short: "List past stops, or show one as a timeline", Args: usage(cobra.MaximumNArgs(1)),
+		Use: "history [ID|last]", Short: "List past stops, or show one as a timeline", Args: arguments(0, 1),
 		Example: "  softstop history\n  softstop history last",
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				return c.printTimeline(args[0])
 			}
-			return c.printHistory(int(limit))
+			return c.printHistory(limit)
 		},
 	}
-	cmd.Flags().Uint16VarP(&limit, "limit", "n", 50, "list the newest `N`, or all for 0")
+	cmd.Flags().VarP(number{&limit}, "limit", "n", "list the newest `N`, or all for 0")
 	return cmd
 }
 

@@ -25,7 +25,7 @@ import (
 
 func (c *call) demoCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "demo", Short: "Start sample services, and open the console on them alone", Args: usage(cobra.NoArgs),
+		Use: "demo", Short: "Start sample services, and open the console on them alone", Args: arguments(0, 0),
 		Example: "  softstop demo\n  softstop demo --yes    stop them unattended",
 		RunE:    func(*cobra.Command, []string) error { return c.demo() },
 	}
@@ -40,7 +40,6 @@ func (c *call) demo() error {
 		return err
 	}
 	defer services.Close()
-	c.request.Selection = orchestrate.Selection{}
 	for _, pid := range services.PIDs() {
 		c.request.Selection.Refs = append(c.request.Selection.Refs, orchestrate.Ref{PID: pid, Stamp: plan.Stamp(proc.Read(proc.Default(), pid))})
 	}
@@ -60,7 +59,7 @@ func (c *call) demo() error {
 
 func demoServiceCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "demo-service NAME", Hidden: true, Args: usage(cobra.ExactArgs(1)),
+		Use: "demo-service NAME", Hidden: true, Args: arguments(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error { return demo.Serve(args[0]) },
 	}
 }
@@ -68,7 +67,7 @@ func demoServiceCommand() *cobra.Command {
 // serveCommand is the far end of --host.
 func serveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "serve", Hidden: true, Args: usage(cobra.NoArgs),
+		Use: "serve", Hidden: true, Args: arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			return remote.Serve(os.Stdin, os.Stdout, func(file *config.File) orchestrate.Host { return local.New(file) }, history.Record)
 		},
@@ -77,7 +76,7 @@ func serveCommand() *cobra.Command {
 
 func jarCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "jar PATH", Short: "Write the Java library and agent to PATH", Args: usage(cobra.ExactArgs(1)),
+		Use: "jar PATH", Short: "Write the Java library and agent to PATH", Args: arguments(1, 1),
 		Example: "  softstop jar lib/softstop.jar",
 		RunE: func(_ *cobra.Command, args []string) error {
 			path := args[0]

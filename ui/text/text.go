@@ -42,7 +42,7 @@ func Duration(d time.Duration) string {
 	switch {
 	case d < 100*time.Millisecond && d > 0:
 		return fmt.Sprintf("%dms", d.Milliseconds())
-	case d < time.Minute:
+	case d.Round(100*time.Millisecond) < time.Minute:
 		return strings.TrimSuffix(fmt.Sprintf("%.1f", d.Seconds()), ".0") + "s"
 	}
 	whole := d.Round(time.Second).String()
