@@ -76,6 +76,12 @@ func (f *Fleet) Connect(ctx context.Context, selection orchestrate.Selection) er
 	if err != nil {
 		return err
 	}
+	// A slip in one name of a list must not pass for a finished roll.
+	for _, host := range f.named {
+		if s.of[host] == nil {
+			return fault.New("none of the selected services is on %s", host).Try("check the name against hosts in softstop.yaml, or leave it out")
+		}
+	}
 	f.setSilent(false)
 	defer f.setSilent(true)
 	return together(s.hosts, func(i int) error {

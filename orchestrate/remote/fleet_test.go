@@ -61,6 +61,10 @@ func TestSelectionIsDivided(t *testing.T) {
 	}
 }
 
+func TestAHostWithNoPartIsRefused(t *testing.T) {
+	refuses(t, newWorld(t, stack, "a,typo").Connect(t.Context(), words("app")), "none of the selected services is on typo")
+}
+
 func names(rows []orchestrate.Row) (list []string) {
 	for _, row := range rows {
 		list = append(list, row.Name+"@"+row.Host)
