@@ -64,6 +64,7 @@ func (b *board) take(batch []event.Event) {
 		b.c.closing = true
 	case !b.launch.watch:
 		clear(b.c.list.marks)
+		b.c.list.returned = true
 	}
 }
 

@@ -44,6 +44,8 @@ type list struct {
 	marks    map[orchestrate.Ref]bool
 	// marksExited keeps an action meant for the marks from falling on the cursor.
 	marksExited bool
+	// returned is set from the end of a plan to the next listing, in which a service has another process or none.
+	returned bool
 
 	shown           []*entry
 	at, top, height int
@@ -97,6 +99,7 @@ func (l *list) take(listing orchestrate.Listing, err error) {
 		return
 	}
 	l.round++
+	l.returned = false
 	early := l.early
 	l.complete, l.early = true, nil
 	for _, key := range early {
@@ -139,12 +142,16 @@ func (l *list) rearrange() {
 		l.at = 0
 		return
 	}
-	if at := slices.IndexFunc(l.shown, func(e *entry) bool { return e.Ref == cursor.Ref }); at >= 0 {
+	at := slices.IndexFunc(l.shown, func(e *entry) bool { return e.Ref == cursor.Ref })
+	if at < 0 && l.returned && cursor.InFile {
+		at = slices.IndexFunc(l.shown, func(e *entry) bool { return e.InFile && e.Host == cursor.Host && e.Name == cursor.Name })
+	}
+	if at >= 0 {
 		l.at = at
 		return
 	}
 	row := *cursor.Row
-	at := slices.IndexFunc(l.rows, func(r orchestrate.Row) bool { return r.Ref == row.Ref })
+	at = slices.IndexFunc(l.rows, func(r orchestrate.Row) bool { return r.Ref == row.Ref })
 	if at >= 0 {
 		row = l.rows[at]
 	}

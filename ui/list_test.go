@@ -84,6 +84,18 @@ func TestCursorFollowsItsProcess(t *testing.T) {
 		o.press("s").sees("orders.jar has exited").press("space r w enter").planned("[]")
 		o.press("down").sees("!exited").press("s").planned("[[4388]]")
 	})
+	listScene(t, "to a service's new process, only after a restart from here", func(o *operator) {
+		o.change(func() { o.rows[5].InFile = true })
+		o.wait(refreshEvery)
+		o.press("/8081 enter r y")
+		o.jobs[0].says(1, ends(event.Stopped, 20), event.Result{Step: event.StartStep, Outcome: event.Started})
+		o.change(func() { o.rows[5].PID = 6000 })
+		o.wait(refreshEvery)
+		o.press("esc").sees("› orders.jar 6000", "!exited")
+		o.change(func() { o.rows[5].PID = 6001 })
+		o.wait(refreshEvery)
+		o.press("s").sees("orders.jar has exited")
+	})
 	listScene(t, "when it stops listening", func(o *operator) {
 		o.press("down").change(func() { o.rows[5].Ports = nil })
 		o.wait(refreshEvery)

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"maps"
+	"slices"
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/event"
@@ -66,12 +67,14 @@ func (l *list) mark() {
 	}
 }
 
+func (e *entry) markable() bool { return e.Protected == "" && !e.exited }
+
 // markAll marks the rows that are shown, or unmarks them if all are marked.
 func (l *list) markAll() {
 	l.marksExited = false
 	all := map[orchestrate.Ref]bool{}
 	for _, e := range l.shown {
-		if e.Protected == "" && !e.exited {
+		if e.markable() {
 			all[e.Ref] = true
 		}
 	}
@@ -163,7 +166,8 @@ func (l *list) keys() []binding {
 	return append([]binding{
 		{keys: "/", label: "filter", help: "filter every process by name, port, PID, user or command", do: l.beginFilter},
 		{keys: "space", label: "mark", help: "mark or unmark the row", off: untouchable, do: l.mark},
-		{keys: "*", label: "mark all", help: "mark or unmark all that are shown", spare: 3, do: l.markAll},
+		binding{keys: "*", label: "mark all", help: "mark or unmark all that are shown", spare: 3, do: l.markAll}.
+			unless(!slices.ContainsFunc(l.shown, (*entry).markable), "there is nothing to mark"),
 		action("s", event.VerbStop, 0, "plan a stop of the marked rows, or else of this row"),
 		restart,
 		action("w", event.VerbWatch, 5, "watch a shutdown that something else begins; sends nothing"),
