@@ -23,8 +23,13 @@ func (*native) Pin(pid int) (Handle, error) {
 	switch {
 	case errors.Is(err, unix.ESRCH), errors.Is(err, unix.EINVAL), errors.Is(err, unix.ENOENT):
 		return nil, ErrGone
+	case errors.Is(err, unix.EMFILE):
+		return nil, ErrDescriptors
 	case err != nil:
 		return nil, err
+	case fd >= pinnable():
+		unix.Close(fd)
+		return nil, ErrDescriptors
 	}
 	return &pidfd{fd: fd, pid: pid}, nil
 }

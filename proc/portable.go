@@ -4,6 +4,7 @@ import (
 	"errors"
 	"hash/fnv"
 	"net/netip"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -114,12 +115,15 @@ type stamped struct {
 	over atomic.Bool
 }
 
-func (p *portable) Pin(pid int) (Handle, error) {
-	stat, err := p.Stat(pid)
+func (p *portable) Pin(pid int) (Handle, error) { return stamp(p, pid) }
+
+// stamp pins a process without a descriptor.
+func stamp(sys Backend, pid int) (Handle, error) {
+	stat, err := sys.Stat(pid)
 	if err != nil || pid <= 0 {
 		return nil, ErrGone
 	}
-	return &stamped{sys: p, pid: pid, started: stat.Started}, nil
+	return &stamped{sys: sys, pid: pid, started: stat.Started}, nil
 }
 
 func (s *stamped) Exited() bool {
@@ -134,12 +138,15 @@ func (s *stamped) Exited() bool {
 }
 
 func (s *stamped) Signal(sig Signal) error {
+	// Where there are pidfds, this holds one from before the check until after the signal.
+	process, _ := os.FindProcess(s.pid)
+	defer process.Release() //nolint:errcheck // it cannot fail on unix
 	started, err := startTime(s.pid)
 	if s.over.Load() || err == nil && !started.Equal(s.started) {
 		return ErrGone
 	}
 	if err == nil {
-		err = syscall.Kill(s.pid, syscall.Signal(sig))
+		err = process.Signal(syscall.Signal(sig))
 	}
 	if err != nil && s.Exited() {
 		return ErrGone

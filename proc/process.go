@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"os/user"
 	"strconv"
 	"strings"
@@ -59,6 +60,15 @@ func (p *Process) Stat() Stat {
 
 // Running is false for a zombie.
 func (p *Process) Running() bool { return !p.Stat().Started.IsZero() && !p.Stat().Zombie }
+
+// hidden reports whether the process exists but may not be read, as under a /proc that is mounted with hidepid.
+func (p *Process) hidden() bool {
+	unread := func(p *Process) bool {
+		return p.Stat().Started.IsZero() && !errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH)
+	}
+	// A process may have been born between the two questions.
+	return unread(p) && unread(p.Again())
+}
 
 // Status has the user and the signal masks. Its users are -1 if it cannot be read.
 func (p *Process) Status() procfs.Status {

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"softstop.example/softstop/proc/fault"
 )
@@ -86,6 +85,9 @@ func (s Selector) String() string {
 // Select returns the running processes that a selector matches, or an error that says why there are none.
 // A name or a pattern never matches a protected process. A PID, pidfile or port can, and the caller must refuse it.
 func (t *Table) Select(s Selector) ([]*Process, error) {
+	if pinnable() <= 0 {
+		return nil, ErrDescriptors
+	}
 	uid := -1
 	if s.User != "" {
 		var err error
@@ -127,10 +129,13 @@ func (t *Table) Select(s Selector) ([]*Process, error) {
 			return nil, err
 		}
 	}
-	if len(found) == 0 {
-		return nil, fault.NoMatch("nothing matches %s", s).Try("names are exact; --match takes a pattern for the whole command line")
+	switch {
+	case len(found) > 0:
+		return found, nil
+	case t.Get(1).hidden():
+		return nil, fault.NoMatch("nothing that this user can see matches %s", s).Try("/proc is mounted with hidepid; run softstop with sudo to see all")
 	}
-	return found, nil
+	return nil, fault.NoMatch("nothing matches %s", s).Try("names are exact; --match takes a pattern for the whole command line")
 }
 
 func (t *Table) byPID(pid int) ([]*Process, error) {
@@ -138,7 +143,7 @@ func (t *Table) byPID(pid int) ([]*Process, error) {
 	switch {
 	case p.Stat().Zombie:
 		return nil, fault.NoMatch("PID %d has already exited", pid).Try("it is a zombie until its parent, %s, collects it", t.Get(p.Stat().PPID))
-	case !p.Running() && errors.Is(syscall.Kill(pid, 0), syscall.EPERM):
+	case p.hidden():
 		return nil, fault.New("PID %d is hidden from this user", pid).Try("run softstop as its user, or with sudo")
 	case !p.Running():
 		err := fault.NoMatch("no process has PID %d", pid).Try("select it by name or by :port")

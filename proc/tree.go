@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"softstop.example/softstop/proc/fault"
 )
 
 // Tree is a pinned main process and the descendants that have been seen, which it follows after they are reparented.
@@ -103,11 +105,17 @@ func (t *Tree) refresh() (added int, failure error) {
 // adopt pins first and reads after. If neither process has exited by the end, the reading was of these two.
 func (t *Tree) adopt(parent *member, pid int) (*member, error) {
 	handle, err := t.sys.Pin(pid)
+	if errors.Is(err, ErrDescriptors) { // a tree can outgrow any limit after its first signal
+		handle, err = stamp(t.sys, pid)
+	}
 	if err != nil {
 		return nil, err
 	}
 	child := Read(t.sys, pid)
-	if child.Stat().PPID == parent.PID && !t.foreign(child) && !handle.Exited() && !parent.Exited() {
+	if child.hidden() {
+		// It could be a data store, or have one under it.
+		err = fault.New("%s has a child, PID %d, that is hidden from this user", parent.Process, pid).Try("run softstop with sudo")
+	} else if child.Stat().PPID == parent.PID && !t.foreign(child) && !handle.Exited() && !parent.Exited() {
 		if err = handle.OnExit(t.changed); err == nil {
 			return &member{Process: child, Handle: handle, parent: parent}, nil
 		}

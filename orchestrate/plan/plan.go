@@ -70,8 +70,6 @@ func Make(sys proc.Backend, file *config.File, profiles *program.Set, request or
 		}
 		p.plan.Close()
 		switch {
-		case errors.Is(err, unix.EMFILE):
-			return nil, fault.New("too many processes to pin under the limit on open files").Try("raise it (ulimit -n), or stop fewer at a time")
 		case !errors.Is(err, proc.ErrChanged) && !errors.Is(err, proc.ErrGone):
 			return nil, err
 		case tries == 5:
@@ -92,14 +90,7 @@ func (p *planner) make() error {
 	if p.Verb == event.VerbStart {
 		p.addDependencies()
 	}
-	// What is pinned takes descriptors that the rest of the stop cannot do without, so some are set aside first.
-	spare, err := reserveDescriptors(len(p.found))
-	if err != nil {
-		return err
-	}
-	err = p.pinAll()
-	spare()
-	if err != nil {
+	if err := p.pinAll(); err != nil {
 		return err
 	}
 	p.awaitGreetings()
@@ -162,23 +153,4 @@ func growDescriptors() {
 	if fd, err := unix.FcntlInt(os.Stderr.Fd(), unix.F_DUPFD_CLOEXEC, 4095); err == nil {
 		unix.Close(fd)
 	}
-}
-
-// reserveDescriptors holds some descriptors until its result is called.
-func reserveDescriptors(targets int) (release func(), err error) {
-	var held []int
-	release = func() {
-		for _, fd := range held {
-			unix.Close(fd)
-		}
-	}
-	for range min(targets/4, 64) {
-		fd, err := unix.FcntlInt(os.Stderr.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-		if err != nil {
-			release()
-			return nil, err
-		}
-		held = append(held, fd)
-	}
-	return release, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -26,7 +27,14 @@ func Open(pid int, name string) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	return unix.Openat(dir, strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	for tries := 1; ; tries++ {
+		fd, err := unix.Openat(dir, strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		// Many targets that read at once can use up the spare descriptors, but only for a moment.
+		if err != unix.EMFILE || tries == 1000 { //nolint:errorlint // a bare errno, on the scan's hot path
+			return fd, err
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // Read returns a file that the kernel makes in one piece (stat, status, cmdline, environ), in buf if it fits.

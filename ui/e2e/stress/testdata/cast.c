@@ -112,7 +112,6 @@ static void bystander(int wanted) {
 	sigfillset(&all);
 	struct pollfd waits[] = {{signalfd(-1, &all, 0), POLLIN}, {0, POLLIN}};
 	note("stands", getpid(), wanted, 0);
-	close(1);
 	for (struct signalfd_siginfo info; poll(waits, 2, -1) < 0 || waits[0].revents;)
 		if (read(waits[0].fd, &info, sizeof info) > 0) note("got", getpid(), info.ssi_signo, info.ssi_pid);
 	_exit(0);
