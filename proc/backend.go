@@ -55,7 +55,7 @@ type Handle interface {
 	Exited() bool
 	// OnExit arranges one call of notify, which must not block, unless the handle is closed first.
 	OnExit(notify func()) error
-	// EndedBy returns the signal that ended the process, or 0 if none did or that cannot be read.
-	EndedBy() Signal
+	// EndedBy returns the signal that ended the process, or 0 if none did. known is false if that cannot be read.
+	EndedBy() (sig Signal, known bool)
 	Close()
 }

@@ -190,7 +190,7 @@ func TestAZombieHasExited(t *testing.T) {
 		}
 		<-exited
 		selects(t, sys, proc.Selector{PID: child})
-		if by := handle.EndedBy(); sys == proc.Default() && !by.Crash() {
+		if by, _ := handle.EndedBy(); sys == proc.Default() && !by.Crash() {
 			t.Errorf("it was ended by %v", by)
 		}
 	})
@@ -238,6 +238,20 @@ func TestAForkingTreeIsKilledWhole(t *testing.T) {
 			selects(t, sys, proc.Selector{Match: regexp.MustCompile("sleep 602")})
 		}
 	})
+}
+
+func TestAKillThatComesTooLateIsNeedless(t *testing.T) {
+	for i := range 40 {
+		tree, leaving := tree(t, proc.Default(), sleeper(t).PID), i%2 == 0
+		if leaving {
+			_ = tree.Signal(proc.TERM)
+		}
+		killed, _ := tree.Kill()
+		awaitLife(t, tree, false, 0)
+		if life, _ := tree.Refresh(); life.EndedBy != 0 && (life.Needless == killed) != leaving {
+			t.Fatalf("leaving is %v, but %d KILLs end in %+v", leaving, killed, life)
+		}
+	}
 }
 
 func TestAProcessWhoseFirstThreadHasExitedIsAlive(t *testing.T) {

@@ -58,20 +58,20 @@ func (p *pidfd) Exited() bool {
 	return true
 }
 
-func (p *pidfd) EndedBy() Signal {
-	status, ok := p.reapedStatus()
-	if !ok {
+func (p *pidfd) EndedBy() (Signal, bool) {
+	status, known := p.reapedStatus()
+	if !known {
 		// The stat file is this process's only if it is still unreaped after the read.
 		if stat, err := procfs.ReadStat(p.pid); err == nil && !errors.Is(p.Signal(0), ErrGone) {
-			status = stat.Exit
+			status, known = stat.Exit, stat.Exit != 0 || unix.Geteuid() == 0
 		} else {
-			status, _ = p.reapedStatus()
+			status, known = p.reapedStatus()
 		}
 	}
 	if status.Signaled() {
-		return Signal(status.Signal())
+		return Signal(status.Signal()), true
 	}
-	return 0
+	return 0, known
 }
 
 // reapedStatus needs Linux 6.15.

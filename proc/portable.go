@@ -164,7 +164,7 @@ func (s *stamped) OnExit(notify func()) error {
 	return nil
 }
 
-func (*stamped) EndedBy() Signal { return 0 }
+func (*stamped) EndedBy() (Signal, bool) { return 0, false }
 
 func (s *stamped) Close() { s.over.Store(true) }
 

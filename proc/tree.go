@@ -20,7 +20,7 @@ type Tree struct {
 	mu      sync.Mutex
 	members []*member // the living, parents first
 	swept   bool
-	endedBy Signal
+	life    Life
 }
 
 type member struct {
@@ -30,6 +30,7 @@ type member struct {
 	exited, swept bool
 	// unchecked is set from a signal until the process is known not to be suspended.
 	unchecked bool
+	kills     int
 }
 
 // NewTree takes over a pinned process. changed is called, and must not block, when one of the tree exits.
@@ -48,6 +49,8 @@ type Life struct {
 	Others int
 	// EndedBy is the signal that ended the main process, if one did and that could be read.
 	EndedBy Signal
+	// Needless counts the KILLs that went to a process which was already on its way out, as a large one is for seconds.
+	Needless int
 }
 
 // Gone reports whether nothing is left.
@@ -58,11 +61,10 @@ func (t *Tree) Refresh() (Life, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	_, err := t.refresh()
-	life := Life{Main: !t.main.exited, Others: len(t.members), EndedBy: t.endedBy}
-	if life.Main {
-		life.Others--
+	if t.life.Main, t.life.Others = !t.main.exited, len(t.members); t.life.Main {
+		t.life.Others--
 	}
-	return life, err
+	return t.life, err
 }
 
 func (t *Tree) refresh() (added int, failure error) {
@@ -74,10 +76,7 @@ func (t *Tree) refresh() (added int, failure error) {
 			known[m.PID] = true
 			return false
 		}
-		if m == t.main {
-			t.endedBy = m.EndedBy()
-		}
-		m.Close()
+		t.bury(m)
 		return true
 	})
 	// A tree that forks as fast as it is listed would keep this loop going, so one call goes only so deep.
@@ -100,6 +99,20 @@ func (t *Tree) refresh() (added int, failure error) {
 		}
 	}
 	return added, failure
+}
+
+func (t *Tree) bury(m *member) {
+	defer m.Close()
+	if m != t.main && m.kills == 0 {
+		return
+	}
+	sig, known := m.EndedBy()
+	if m == t.main {
+		t.life.EndedBy = sig
+	}
+	if known && sig != KILL {
+		t.life.Needless += m.kills
+	}
 }
 
 // adopt pins first and reads after. If neither process has exited by the end, the reading was of these two.
@@ -205,7 +218,8 @@ func (t *Tree) Kill() (killed int, failure error) {
 	defer t.mu.Unlock()
 	t.disown()
 	suspended := map[*member]bool{}
-	for limit := time.Now().Add(time.Second); time.Now().Before(limit); {
+	// The limit is for a forking parent that cannot be suspended. It is not a time, which a busy host would use up.
+	for range 32 {
 		var asked []*member
 		for _, m := range t.members {
 			if !suspended[m] && !t.mirrored(m) && m.Signal(STOP) == nil {
@@ -221,7 +235,7 @@ func (t *Tree) Kill() (killed int, failure error) {
 	// Children go first. The death of a parent can make the kernel continue a suspended process group.
 	for _, m := range slices.Backward(t.members) {
 		if err := m.Signal(KILL); err == nil {
-			killed++
+			killed, m.kills = killed+1, m.kills+1
 		} else if !errors.Is(err, ErrGone) {
 			failure = err
 		}

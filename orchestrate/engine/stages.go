@@ -244,7 +244,7 @@ func (t *target) kill() event.Result {
 	case !t.life.Gone():
 		t.evidence = gathering{}
 		result = event.Result{Outcome: event.Survived, Reason: "alive after KILL: " + t.stuck().Line}
-	case killed == 0:
+	case killed == t.life.Needless:
 		return t.gone(event.Result{})
 	}
 	if t.save(&result, evidence); result.Outcome == event.Killed {

@@ -180,6 +180,11 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 			t.Logf("output of %s:\n%s", cmd, out[max(0, len(out)-8000):])
 		}
 	})
+	// Start returns while the kernel is still setting up the new command line.
+	Eventually(t, "it has a command line", func() bool {
+		line, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.PID))
+		return err != nil || len(line) > 0
+	})
 	return p
 }
 

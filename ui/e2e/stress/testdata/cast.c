@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -44,7 +45,7 @@ static void rest(int ms) {
 }
 
 static void die(int sig) {
-	prctl(PR_SET_DUMPABLE, 0);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}); // no core, even through a pipe
 	signal(sig, SIG_DFL);
 	raise(sig);
 }
@@ -132,9 +133,12 @@ static void keeper(int count, char **trees) {
 	sigset_t all;
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
-	for (int pid, status; (pid = waitpid(-1, &status, WUNTRACED)) > 0;) {
-		note(WIFSTOPPED(status) ? "suspended" : "ended", pid, status, 0);
-		if (WIFSTOPPED(status) || poll(&(struct pollfd){0, POLLIN}, 1, 0)) continue;
+	// An end is noted before the PID falls free, or it could be taken for the end of the PID's next owner.
+	for (siginfo_t info; waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOWAIT) == 0;) {
+		int pid = info.si_pid, suspended = info.si_code == CLD_STOPPED;
+		note(suspended ? "suspended" : "ended", pid, info.si_status << (info.si_code == CLD_EXITED ? 8 : 0), 0);
+		waitid(P_PID, pid, &info, suspended ? WSTOPPED | WNOHANG : WEXITED);
+		if (suspended || poll(&(struct pollfd){0, POLLIN}, 1, 0)) continue;
 		char last[16];
 		if (pwrite(LAST_PID, last, sprintf(last, "%d", pid - 1), 0) > 0 && fork() == 0) bystander(pid);
 	}
