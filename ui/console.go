@@ -26,6 +26,8 @@ type console struct {
 	ctx  context.Context
 
 	width, height int
+	// guard is the PID of the terminal's guard, or 0.
+	guard int
 	// screens is a stack, with the one that is shown last.
 	screens   []screen
 	list      *list

@@ -108,7 +108,8 @@ func (l *list) take(listing orchestrate.Listing, err error) {
 }
 
 func (l *list) setRows(listing orchestrate.Listing) {
-	l.version, l.rows, l.services = listing.Version, listing.Rows, 0
+	l.version, l.services = listing.Version, 0
+	l.rows = slices.DeleteFunc(listing.Rows, func(row orchestrate.Row) bool { return row.Host == "" && row.PID != 0 && row.PID == l.c.guard })
 	marks, figures, hosts := map[orchestrate.Ref]bool{}, make(map[orchestrate.Ref]figures, len(l.figures)), map[string]bool{}
 	for i := range l.rows {
 		row := &l.rows[i]

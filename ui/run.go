@@ -57,6 +57,7 @@ func Run(options Options) (exit int, err error) {
 	}
 	c := newConsole(options, tty.Draw)
 	c.width, c.height = tty.Size()
+	c.guard = tty.GuardPID()
 	program := c.program(tea.WithInput(tty.Keys()))
 	closed := make(chan struct{})
 	var crash error

@@ -7,6 +7,7 @@ package terminal
 import (
 	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
 	"time"
@@ -34,6 +35,7 @@ type Terminal struct {
 
 	in, out *os.File
 	saved   *term.State
+	guard   *exec.Cmd
 	hangUp  func()
 	wake    chan struct{}
 	written chan struct{}
@@ -64,6 +66,7 @@ func Open(in, out *os.File) (*Terminal, error) {
 		}
 	}
 	go t.write()
+	t.guard = t.startGuard()
 	return t, nil
 }
 
@@ -133,6 +136,7 @@ func (t *Terminal) Leave() {
 		_ = term.Restore(t.in.Fd(), t.saved)
 	}
 	t.change(func() { t.text, t.left = t.text+leave, true })
+	t.endGuard()
 }
 
 // Print adds lines to the scrollback, after Leave.

@@ -22,8 +22,8 @@ const stageTime = 1500 * time.Millisecond
 func draining(t *testing.T, stage time.Duration, flags ...string) (*session, *app) {
 	a := startApp(t, "stubborn", "stubborn")
 	s := open(t, append([]string{"stop", a.pid(), "--drain", "USR1", "--drain-timeout", stage.String(), "--term-timeout", stage.String()}, flags...)...)
-	s.sees("y stop now")
-	s.press("y")
+	s.Sees("y stop now")
+	s.Press("y")
 	a.got("USR1")
 	return s, a
 }
@@ -31,10 +31,10 @@ func draining(t *testing.T, stage time.Duration, flags ...string) (*session, *ap
 func TestThePlanGoesOnWithoutItsTerminal(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(*session){
-		"hang-up":        func(s *session) { s.master.Close() },
+		"hang-up":        func(s *session) { s.HangUp() },
 		"HUP":            func(s *session) { s.Signal(s.t, syscall.SIGHUP) },
 		"TSTP":           func(s *session) { s.Signal(s.t, syscall.SIGTSTP) },
-		"stalled reader": (*session).stall,
+		"stalled reader": func(s *session) { s.Stall() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -48,8 +48,8 @@ func TestThePlanGoesOnWithoutItsTerminal(t *testing.T) {
 				t.Fatalf("killed %s after its drain began", took)
 			}
 			a.got("TERM")
-			if s.exits(4).recorded("killed"); name != "hang-up" {
-				s.modesAreRestored()
+			if s.recorded(4, "killed"); name != "hang-up" {
+				s.ModesAreRestored()
 			}
 		})
 	}
@@ -59,12 +59,12 @@ func TestQuittingAsksAndLetsThePlanGoOn(t *testing.T) {
 	t.Parallel()
 	a := startReporting(t, "left-alone")
 	s := open(t, "stop", "--yes", "--drain-timeout", "50s", a.pid())
-	s.sees("left-alone drain")
-	s.press("q").sees("let it go on")
-	s.press("y").sees("The plan goes on")
-	s.isRestored()
+	s.Sees("left-alone drain")
+	s.Press("q").Sees("let it go on")
+	s.Press("y").Sees("The plan goes on")
+	s.IsRestored()
 	a.release("first", "second", "hook")
-	s.exits(0).sees("Ended: 1 stopped")
+	s.Exits(0).Sees("Ended: 1 stopped")
 }
 
 func TestPausedOrHeldTargetOutlivesTheTerminal(t *testing.T) {
@@ -72,21 +72,21 @@ func TestPausedOrHeldTargetOutlivesTheTerminal(t *testing.T) {
 	for name, play := range map[string]func(*testing.T) (*session, *app){
 		"paused at a hang-up": func(t *testing.T) (*session, *app) {
 			s, a := draining(t, time.Minute)
-			s.press("p").sees("paused")
-			s.master.Close()
+			s.Press("p").Sees("paused")
+			s.HangUp()
 			return s, a
 		},
 		"held behind a stalled reader": func(t *testing.T) (*session, *app) {
 			s, a := draining(t, stageTime, "--kill", "never")
-			s.stall()
-			s.press("\x1b") // makes it draw, should the board be still by now
+			s.Stall()
+			s.Press("\x1b") // makes it draw, should the board be still by now
 			return s, a
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, a := play(t)
-			if s.exits(5); !a.Running() {
+			if s.Exits(5); !a.Running() {
 				t.Fatal("it was killed")
 			}
 		})
@@ -102,10 +102,10 @@ func TestRestartStartsAfterAHangUp(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := open(t, "restart", "--yes", "-c", file, "--drain-timeout", "50s", "phoenix")
-	s.sees("phoenix drain")
-	s.master.Close()
+	s.Sees("phoenix drain")
+	s.HangUp()
 	a.release("first", "second", "hook")
-	s.exits(0).recorded("started")
+	s.recorded(0, "started")
 	proctest.Eventually(t, "the new process is ready", func() bool {
 		log, _ := os.ReadFile(filepath.Join(dir, "log"))
 		return strings.Contains(string(log), "ready")
@@ -116,7 +116,7 @@ func TestRestartStartsAfterAHangUp(t *testing.T) {
 func TestAbort(t *testing.T) {
 	t.Parallel()
 	for name, abort := range map[string]func(*session){
-		"Ctrl-C": func(s *session) { s.press("\x03") },
+		"Ctrl-C": func(s *session) { s.Press("\x03") },
 		"TERM":   func(s *session) { s.Signal(s.t, syscall.SIGTERM) },
 	} {
 		for _, stalled := range []bool{false, true} {
@@ -124,15 +124,15 @@ func TestAbort(t *testing.T) {
 				t.Parallel()
 				s, a := draining(t, time.Minute)
 				if stalled {
-					s.stall()
+					s.Stall()
 				}
 				abort(s)
-				if s.exits(5).modesAreRestored(); !a.Running() || strings.Contains(a.Output(), "TERM") {
+				if s.Exits(5).ModesAreRestored(); !a.Running() || strings.Contains(a.Output(), "TERM") {
 					t.Fatalf("the abort went further: %s", a.Output())
 				}
-				if s.recorded("aborted"); !stalled {
-					s.sees(`Left drained but running: stubborn \(` + a.pid())
-					s.isRestored()
+				if s.recorded(5, "aborted"); !stalled {
+					s.Sees(`Left drained but running: stubborn \(` + a.pid())
+					s.IsRestored()
 				}
 			})
 		}
@@ -144,15 +144,26 @@ func TestABackgroundJobLeavesTheTerminalAlone(t *testing.T) {
 	a := startReporting(t, "backgrounded")
 	a.release("first", "second", "hook")
 	shell := exec.Command(proctest.Need(t, "bash"), "-mc", `"$0" stop --yes "$1" & wait $!`, e2e.Binary(t), a.pid())
-	newTerminal(t).run(shell).exits(0).sees("backgrounded: stopped")
+	newTerminal(t).Run(shell).Exits(0).Sees("backgrounded: stopped")
 }
 
 func TestAPanicRestoresTheTerminal(t *testing.T) {
 	t.Parallel()
 	s := newTerminal(t)
-	s.resize(200, 80)
-	s.run(exec.Command(program(t, "console"), "panicking")).exits(2).sees("the console crashed: .*nil pointer")
-	s.isRestored()
+	s.Resize(200, 80)
+	s.Run(exec.Command(program(t, "console"), "panicking")).Exits(2).Sees("the console crashed: .*nil pointer")
+	s.IsRestored()
+}
+
+func TestAPanicInAnyGoroutineRestoresTheTerminal(t *testing.T) {
+	t.Parallel()
+	a := startApp(t, "witness", "stubborn")
+	s := newTerminal(t)
+	s.Resize(200, 80)
+	// The shell is the next to use the terminal, and looks at it the moment that softstop has gone.
+	s.Run(exec.Command("sh", "-c", `was=$(stty -g); "$0" crashing; code=$?; test "$was" = "$(stty -g)" && exit $code`, program(t, "console")))
+	s.After("", "filter").After("/"+a.pid()+"\rs", "y stop now").Press("y").Exits(2).IsRestored()
+	s.Sees("panic: out of cheese", "fixture_test.go")
 }
 
 // This guards the order of initialisation on which ui/termguard depends.
@@ -160,11 +171,11 @@ func TestNoCommandQueriesTheTerminal(t *testing.T) {
 	t.Parallel()
 	a := startApp(t, "unasked", "stubborn")
 	find := open(t, "find", a.pid())
-	find.exits(0).sees(a.pid())
+	find.Exits(0).Sees(a.pid())
 	list := open(t, a.pid())
-	list.sees("unasked")
-	list.press("q").exits(0).isRestored()
-	if query := regexp.MustCompile(`\x1b(\]|\[[0-9?>]*[nc])`).FindString(find.bytes() + list.bytes()); query != "" {
+	list.Sees("unasked")
+	list.Press("q").Exits(0).IsRestored()
+	if query := regexp.MustCompile(`\x1b(\]|\[[0-9?>]*[nc])`).FindString(find.Bytes() + list.Bytes()); query != "" {
 		t.Fatalf("the terminal was asked %q", query)
 	}
 }
