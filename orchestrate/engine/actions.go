@@ -63,6 +63,9 @@ func (a *actions) step() bool {
 		if len(a.todo) == 0 {
 			break
 		}
+		if a.todo[0].AfterExit && a.appsTurn && a.t.life.Main {
+			return false
+		}
 		a.current, a.todo = a.todo[0], a.todo[1:]
 		switch action := a.current; {
 		case action.Fallback && !a.failed, !a.t.life.Main && !action.Essential:

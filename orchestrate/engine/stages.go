@@ -124,7 +124,7 @@ func (t *target) drain(stage Stage) (_ event.Result, over bool) {
 	case !t.life.Main && stage.Limit != nil && time.Since(t.entered) >= *stage.Limit:
 		t.losses = append(t.losses, fmt.Sprintf("it cut %s at its own limit of %s", connections(clients), *stage.Limit))
 	case t.life.Main && end != finished && stage.Cuts:
-		t.losses = append(t.losses, "the drain ended early for "+connections(clients)+", which the terminate stage cut")
+		t.losses = append(t.losses, "the terminate stage cut "+connections(clients)+" that the drain had not finished")
 	}
 	return event.Result{}, false
 }
@@ -146,7 +146,10 @@ func (s Sample) Meets(condition config.Condition) bool {
 
 func (t *target) terminate() event.Result {
 	stage := t.Terminate
-	if !t.life.Main && !slices.ContainsFunc(stage.Actions, func(a Action) bool { return a.Essential }) {
+	stage.Actions = slices.DeleteFunc(slices.Clone(stage.Actions), func(a Action) bool {
+		return !t.life.Main && !a.Essential || a.Needless != nil && a.Needless()
+	})
+	if !t.life.Main && len(stage.Actions) == 0 {
 		if t.life.Gone() {
 			return t.gone(event.Result{})
 		}

@@ -49,6 +49,10 @@ type Action struct {
 	Essential bool
 	// Fallback marks an action that is taken only if an earlier one has failed.
 	Fallback bool
+	// AfterExit marks an action that waits for the main process to exit, if an earlier one has asked it to.
+	AfterExit bool
+	// Needless, if set, is asked as the terminate stage begins, and leaves the action out.
+	Needless func() bool
 }
 
 // System is all that the engine can do to one target. The methods with a context, and Sample, may be slow, and are

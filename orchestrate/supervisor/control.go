@@ -2,7 +2,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -29,7 +28,7 @@ type Control struct {
 	Start   *action.Command
 	// KillsAfter is the supervisor's own kill timeout under Stop, or 0 if it has none or that is unknown.
 	KillsAfter time.Duration
-	// Signal is what Stop sends first, or TERM if that is not known.
+	// Signal is what Stop sends first, or 0 if it does something else or that is not known.
 	Signal proc.Signal
 	// Respawn is how long to watch for a respawn after the target has gone. It is 0 where none can come once Stop,
 	// if there is one, has succeeded.
@@ -71,6 +70,9 @@ func (c *Control) TakeHold(ctx context.Context, detail func(string)) error {
 	}
 	return nil
 }
+
+// Holding reports whether the hold has been tried.
+func (c *Control) Holding() bool { return c.holding.Load() }
 
 // LetGo undoes a hold that has been tried, for a target that is left running.
 func (c *Control) LetGo() {
@@ -132,7 +134,7 @@ type service struct {
 
 // control chooses between a plain signal, the supervisor's stop and a refusal.
 func (s service) control(target fmt.Stringer, spared bool) (*Control, error) {
-	c := &Control{Name: s.name, Start: s.start, Signal: cmp.Or(s.signal, proc.TERM), Warnings: s.warnings, comeback: s.comeback}
+	c := &Control{Name: s.name, Start: s.start, Signal: s.signal, Warnings: s.warnings, comeback: s.comeback}
 	if s.stop != nil {
 		s.byHand = s.stop.String()
 	}

@@ -110,6 +110,12 @@ func TestSystemdPolicies(t *testing.T) {
 			}
 		})
 	}
+	for properties, want := range map[string]proc.Signal{"KillSignal=2": proc.INT, "KillSignal=15\nExecStop={ path=/bin/web-stop }": 0} {
+		s.unit(pid, properties)
+		if got := controlled(t, pid, false).Signal; got != want {
+			t.Errorf("with %q the stop begins with signal %d, want %d", properties, got, want)
+		}
+	}
 	for call := range strings.Lines(s.calls()) {
 		if !strings.HasPrefix(call, "systemctl show web.service ") {
 			t.Errorf("planning ran %s", call)

@@ -194,6 +194,7 @@ func (x *target) supervisord(at int) (*Control, error) {
 	if settings != nil {
 		seconds, _ := strconv.ParseInt(cmp.Or(settings["stopwaitsecs"], "10"), 10, 32)
 		s.killsAfter = time.Duration(seconds) * time.Second
+		s.signal, _ = proc.ParseSignal(cmp.Or(settings["stopsignal"], "TERM"))
 	}
 	s.remedy = "set autorestart=unexpected for it"
 

@@ -60,7 +60,7 @@ func (k unitKey) show() (u unit) {
 	}
 	var out string
 	out, u.err = u.systemctl.ask("show", k.name, "--property=Id,MainPID,SubState,Restart,RestartForceExitStatus,"+
-		"TimeoutStopUSec,TimeoutStopFailureMode,SendSIGKILL,RefuseManualStop,Transient,TriggeredBy,RequiredBy,BoundBy,ConsistsOf")
+		"ExecStop,KillSignal,TimeoutStopUSec,TimeoutStopFailureMode,SendSIGKILL,RefuseManualStop,Transient,TriggeredBy,RequiredBy,BoundBy,ConsistsOf")
 	u.is = map[string]string{}
 	for line := range strings.Lines(out) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
@@ -127,6 +127,9 @@ func (u unit) service(key unitKey, r reach) service {
 	endless := r == direct && (timeout >= forever || u.is["TimeoutStopUSec"] == "0")
 	if s.kills = !killsNothing && !endless; s.kills && timeout < forever {
 		s.killsAfter = timeout
+	}
+	if u.is["ExecStop"] == "" {
+		s.signal, _ = proc.ParseSignal(u.is["KillSignal"])
 	}
 	s.remedy = fmt.Sprintf("set SendSIGKILL=no with %s edit %s", systemctl, line(key.name))
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strconv"
 	"time"
@@ -31,22 +32,7 @@ func (t *Target) Drain() engine.Stage {
 // PlanDrain returns the drain as far as it can be known without attach, and where it comes from.
 func (t *Target) PlanDrain() (stage engine.Stage, reason string) { return t.drain(t.Main) }
 
-// drain gives a target with no drain of its own a head start on a supervisor that kills early: the supervisor's own
-// signal, sent directly. That lets the supervisor start a copy for a moment, so an idle server is spared it.
-func (t *Target) drain(now *proc.Process) (engine.Stage, string) {
-	stage, reason := t.ownDrain(now)
-	c := t.Control
-	if stage.Skipped == "" || t.DrainFrom.Explicit && t.Rules.Drain.None || c == nil || c.Stop == nil || c.Wrapped ||
-		c.KillsAfter == 0 || c.KillsAfter >= *t.Rules.Terminate.Timeout || !now.Handles(c.Signal) ||
-		len(t.listeners) > 0 && t.Sample().Meets(config.NoConnections) {
-		return stage, reason
-	}
-	signal := t.action(config.Action{Signal: c.Signal}, Source{})
-	return engine.Stage{Timeout: max(stage.Timeout, *t.Rules.Terminate.Timeout), Actions: t.afterHold([]engine.Action{signal})},
-		fmt.Sprintf("the stop of %s would kill it after %s", c.Name, c.KillsAfter)
-}
-
-func (t *Target) ownDrain(now *proc.Process) (stage engine.Stage, reason string) {
+func (t *Target) drain(now *proc.Process) (stage engine.Stage, reason string) {
 	rules, reason := t.Rules.Drain, t.DrainFrom.Text
 	stage = engine.Stage{Timeout: *rules.Timeout, Until: rules.Until, Limit: rules.Limit}
 	skip := func(why string) (engine.Stage, string) {
@@ -121,15 +107,43 @@ func (t *Target) PlanTerminate() (stage engine.Stage, reason string) {
 		stage.Actions = append(stage.Actions, term)
 	}
 	if c := t.Control; c != nil && c.Stop != nil && !c.Wrapped {
-		stop := supervisorAction(c.Stop, func(ctx context.Context, detail func(string)) error {
-			err := c.RunStop(ctx, detail)
-			t.stopped.Store(err == nil)
-			return err
-		})
-		return engine.Stage{Timeout: stage.Timeout, Actions: []engine.Action{stop}}, c.Name
+		return t.bySupervisor(stage)
 	}
 	stage.Actions = t.afterHold(stage.Actions)
 	return stage, reason
+}
+
+// bySupervisor puts the supervisor's stop in place of a terminate stage's own actions. Where that stop would kill
+// before the stage is over, the target is signalled directly and the stop waits for its exit. That lets the supervisor
+// start a copy for a moment, so a server that shows no work is spared it.
+func (t *Target) bySupervisor(own engine.Stage) (stage engine.Stage, reason string) {
+	// An app that reports can earn more time, for which a supervisor that waits no longer than this leaves no room.
+	const brief = 10 * time.Second
+	c := t.Control
+	stop := supervisorAction(c.Stop, "stop", func(ctx context.Context, detail func(string)) error {
+		err := c.RunStop(ctx, detail)
+		t.stopped.Store(err == nil)
+		return err
+	})
+	stage = engine.Stage{Timeout: own.Timeout, Actions: []engine.Action{stop}}
+	reports := t.Reports() != nil || !t.NoAttach && IsJVM(t.Main)
+	if early := c.KillsAfter < own.Timeout || reports && c.KillsAfter <= brief; c.KillsAfter == 0 || !early {
+		return stage, c.Name
+	}
+	sig := c.Signal
+	if t.Rules.Terminate.Decided() && len(own.Actions) == 1 && own.Actions[0].Signal != 0 {
+		sig = own.Actions[0].Signal
+	}
+	if c.Signal == 0 || !t.Main.Handles(sig) {
+		return stage, c.Name
+	}
+	signal := t.action(config.Action{Signal: sig}, Source{})
+	signal.Needless = func() bool {
+		return t.Reports() == nil && len(t.listeners) > 0 && t.Sample().Meets(config.NoConnections)
+	}
+	stop.AfterExit = true
+	stage.Actions = []engine.Action{signal, stop}
+	return stage, fmt.Sprintf("%s, whose stop alone would kill it after %s", c.Name, c.KillsAfter)
 }
 
 // afterHold puts the supervisor's hold, if it has one, before the actions.
@@ -137,11 +151,13 @@ func (t *Target) afterHold(actions []engine.Action) []engine.Action {
 	if t.Control == nil || t.Control.Hold == nil {
 		return actions
 	}
-	return slices.Insert(actions, 0, supervisorAction(t.Control.Hold, t.Control.TakeHold))
+	hold := supervisorAction(t.Control.Hold, "once", t.Control.TakeHold)
+	hold.Needless = t.Control.Holding
+	return slices.Insert(actions, 0, hold)
 }
 
-func supervisorAction(command *action.Command, run func(context.Context, func(string)) error) engine.Action {
-	return engine.Action{Text: command.String(), Label: command.String(), Essential: true, Run: run}
+func supervisorAction(command *action.Command, verb string, run func(context.Context, func(string)) error) engine.Action {
+	return engine.Action{Text: command.String(), Label: path.Base(command.Argv[0]) + " " + verb, Essential: true, Run: run}
 }
 
 func (t *Target) action(a config.Action, from Source) engine.Action {

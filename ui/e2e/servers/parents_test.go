@@ -95,6 +95,10 @@ func TestASupervisedServerDrainsAndStaysStopped(t *testing.T) {
 			app.release()
 			inFlight.succeeds()
 			call.Exits(0).Ends("nginx", event.Stopped)
+			hooks := e2e.All[event.Hook](call, "")
+			if want := map[bool]string{true: " once", false: " stop"}[tool == "sv"]; hooks[len(hooks)-1].Is.Name != tool+want {
+				t.Errorf("the supervisor's commands were %+v", hooks)
+			}
 			s.staysStopped(down)
 		})
 	}
@@ -133,12 +137,47 @@ func TestAnAppWithNoDrainFinishesBeforeASupervisorThatKillsEarly(t *testing.T) {
 
 func TestASupervisorsKillIsForetoldAndReported(t *testing.T) {
 	t.Parallel()
-	s := newServer(t).write("app.js", nodeApp)
+	s := newServer(t).write("app.js", strings.Replace(nodeApp, "server.close(() => process.exit())", "{}", 1))
 	supervisors["pm2"](s, proctest.Need(t, "node")+" app.js")
-	inFlight := s.request(s)
-	call := stop(t, "--drain", "none", s.at())
-	inFlight.isCut()
-	call.Exits(4).Says("kills it after 1.6s").Ends("app.js", event.Incomplete)
+	call := stop(t, s.at())
+	call.Exits(4).Says("it after 1.6s").Ends("app.js", event.Incomplete)
+	wantSignals(t, call, "", "")
+}
+
+// reporter has a hook that asks for time from TERM until the file "go" is there. Its drain ends at once.
+const reporter = `import json, os, signal, socket, time
+asked = []
+signal.signal(signal.SIGTERM, lambda *_: asked.append(1))
+folder = "/tmp/softstop-%d" % os.geteuid()
+os.makedirs(folder, 0o700, exist_ok=True)
+reports = socket.create_server("%s/%d.sock" % (folder, os.getpid()), family=socket.AF_UNIX)
+listener = socket.create_server(("127.0.0.1", $PORT))
+console = reports.accept()[0]
+def say(**message): console.sendall(json.dumps(message).encode() + b"\n")
+say(type="hello", version=1, can=["drain"])
+say(type="phase", phase="running")
+console.recv(999)
+say(type="phase", phase="drained")
+while not asked:
+    time.sleep(0.01)
+say(type="hook", name="flush", state="running")
+while not os.path.exists("go"):
+    say(type="extend", ms=30000)
+    time.sleep(0.05)
+say(type="hook", name="flush", state="done")
+`
+
+func TestAHookKeepsItsExtraTimeUnderASupervisor(t *testing.T) {
+	t.Parallel()
+	s := newServer(t).write("app.py", reporter)
+	down := supervisors["supervisorctl"](s, "/usr/bin/python3 app.py")
+	call := stop(t, "--term-timeout", "1s", s.at())
+	await(t, call, "the hook runs", func(h event.Hook) bool { return h.Name == "flush" })
+	time.Sleep(2500 * time.Millisecond) // past the supervisor's kill timeout, and its next look at the clock
+	s.release()
+	call.Exits(0).Ends("app.py", event.Stopped)
+	wantSignals(t, call, "", "TERM")
+	s.staysStopped(down)
 }
 
 func TestRestartGoesThroughTheSupervisor(t *testing.T) {
