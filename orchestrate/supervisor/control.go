@@ -127,14 +127,15 @@ type service struct {
 	// delay is how long after an exit a respawn can be seen, and afterStop the same once stop has succeeded.
 	delay, afterStop time.Duration
 	comeback         func() string
+	forestall        func(context.Context) error
 	warnings         []string
 	// stopWarnings hold only if stop is used.
 	stopWarnings []string
 }
 
 // control chooses between a plain signal, the supervisor's stop and a refusal.
-func (s service) control(target fmt.Stringer, spared bool) (*Control, error) {
-	c := &Control{Name: s.name, Start: s.start, Signal: s.signal, Warnings: s.warnings, comeback: s.comeback}
+func (s service) control(target *proc.Process, spared bool) (*Control, error) {
+	c := &Control{Name: s.name, Start: s.start, Signal: s.signal, Warnings: s.warnings, comeback: s.comeback, forestall: s.forestall, main: target}
 	if s.stop != nil {
 		s.byHand = s.stop.String()
 	}

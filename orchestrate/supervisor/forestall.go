@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"syscall"
 	"time"
 
@@ -39,19 +40,51 @@ func (d supervisord) forestall(ctx context.Context, sys proc.Backend, old progra
 		case p.state == "STOPPING":
 			time.Sleep(5 * time.Millisecond)
 		case p.pid != old.pid:
-			d.killNewborn(sys, p.pid)
+			killNewborn(sys, d.daemon, p.pid)
 		}
 		previous = p.state
 	}
 	return ctx.Err()
 }
 
+// forestall stops an app whose server has exited. By the time that pm2's command has started, a fresh copy is running,
+// and what that forks while pm2 signals its tree is left behind.
+func (d pm2) forestall(ctx context.Context, sys proc.Backend, old pm2App) error {
+	// A stop misses a respawn whose logs pm2 is still opening, so that one is awaited.
+	const launchPatience = 2 * time.Second
+	var awaitedUntil time.Time
+	for stop := []int{old.ID}; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		now := askPM2(d.daemon, stop...)
+		at := slices.IndexFunc(now.apps, func(a pm2App) bool { return a.ID == old.ID })
+		if at < 0 {
+			return now.err
+		}
+		switch app := now.apps[at]; {
+		case app.Env.Status == "errored":
+			return nil
+		case app.PID == 0:
+			if time.Now().After(awaitedUntil) {
+				return nil
+			}
+		case app.PID != old.PID:
+			killNewborn(sys, d.daemon, app.PID)
+			stop, awaitedUntil = nil, time.Time{}
+		case app.Env.Restarts != old.Env.Restarts:
+			awaitedUntil = time.Now().Add(launchPatience)
+		default:
+			stop = nil
+		}
+	}
+	return ctx.Err()
+}
+
 // killNewborn kills a child of the daemon and the process group that it leads, unless any of them is older than that.
 // The child itself may have gone already.
-func (d supervisord) killNewborn(sys proc.Backend, child int) {
+func killNewborn(sys proc.Backend, daemon *proc.Process, child int) {
+	user := daemon.Status().EUID
 	belongs := func(p *proc.Process) bool {
 		group, _ := syscall.Getpgid(p.PID)
-		return group == child || p.PID == child && p.Stat().PPID == d.daemon.PID
+		return (group == child || p.PID == child && p.Stat().PPID == daemon.PID) && (user == 0 || p.Status().EUID == user)
 	}
 	since := time.Now().Add(-newborn)
 	older, err := proc.NewTable(sys).Scan(func(p *proc.Process) bool { return belongs(p) && p.Running() && p.Stat().Started.Before(since) })

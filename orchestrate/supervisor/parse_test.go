@@ -114,7 +114,12 @@ func TestSupervisordOptions(t *testing.T) {
 }
 
 func FuzzAnswers(f *testing.F) {
-	f.Add("\x12\x00\x00\x00\x40j:" + `{"args":[[{"pid":7,"pm2_env":{"kill_timeout":"1e3","watch":["a"]}}]]}`)
+	list := `j:{"args":[[{"pid":7,"pm2_env":{"kill_timeout":"1e3","watch":["a"]}}]]}`
+	answers := string(pm2Call("stopProcessId", "0")) + "\x12\x00\x00\x00" + string(rune(len(list))) + list + "\x00\x00\x00\x10s:getMonitorData"
+	if apps, err := readApps(strings.NewReader(answers)); len(apps) != 1 || apps[0].PID != 7 {
+		f.Fatalf("got %+v, %v", apps, err)
+	}
+	f.Add(answers)
 	f.Add("<methodResponse><params><param><value><struct><member><name>group</name><value><string>web</string></value></member></struct></value></param></params></methodResponse>")
 	f.Fuzz(func(t *testing.T, text string) {
 		apps, _ := readApps(strings.NewReader(text))

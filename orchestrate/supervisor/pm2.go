@@ -2,7 +2,9 @@ package supervisor
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -44,6 +46,8 @@ type pm2App struct {
 		Treekill      loose `json:"treekill"`
 		Cron          loose `json:"cron_restart"`
 		Watch         loose `json:"watch"`
+		Status        loose `json:"status"`
+		Restarts      loose `json:"restart_time"`
 	} `json:"pm2_env"`
 }
 
@@ -61,8 +65,9 @@ func (l loose) isSet() bool { return !slices.Contains([]loose{"", "false", "0", 
 
 func (a pm2App) clustered() bool { return a.Env.Mode == "cluster_mode" }
 
-// askPM2 uses the daemon's socket. pm2 jlist would start a daemon if it found none.
-func askPM2(daemon *proc.Process) (d pm2) {
+// askPM2 uses the daemon's socket. pm2 jlist would start a daemon if it found none. It also has the daemon stop the apps
+// with these IDs, right after it has listed them, and does not wait for that.
+func askPM2(daemon *proc.Process, stop ...int) (d pm2) {
 	d = pm2{daemon: daemon, home: cmp.Or(daemon.Getenv("PM2_HOME"), daemon.Getenv("HOME")+"/.pm2")}
 	if !filepath.IsAbs(d.home) {
 		d.home = filepath.Join(daemon.Cwd(), d.home)
@@ -78,10 +83,9 @@ func askPM2(daemon *proc.Process) (d pm2) {
 		return d
 	}
 	_ = conn.SetDeadline(time.Now().Add(askTimeout))
-	// A message is a version with a count of fields, and then each field after its length. The last is an ID.
-	request := []byte{1<<4 | 2}
-	for _, field := range []string{`j:{"type":"call","method":"getMonitorData","args":[{}]}`, "s:softstop"} {
-		request = append(binary.BigEndian.AppendUint32(request, uint32(len(field))), field...)
+	request := pm2Call("getMonitorData", "{}")
+	for _, id := range stop {
+		request = append(request, pm2Call("stopProcessId", strconv.Itoa(id))...)
 	}
 	if _, err = conn.Write(request); err == nil {
 		d.apps, err = readApps(bufio.NewReader(conn))
@@ -92,13 +96,37 @@ func askPM2(daemon *proc.Process) (d pm2) {
 	return d
 }
 
+// pm2Call encodes a message: a version with a count of fields, and then each field after its length. The last is an
+// ID, which the reply repeats.
+func pm2Call(method, argument string) []byte {
+	message := []byte{1<<4 | 2}
+	for _, field := range []string{`j:{"type":"call","method":"` + method + `","args":[` + argument + `]}`, "s:" + method} {
+		message = append(binary.BigEndian.AppendUint32(message, uint32(len(field))), field...)
+	}
+	return message
+}
+
+// readApps skips the replies to other calls.
 func readApps(from io.Reader) ([]pm2App, error) {
-	var head [1 + 4 + len("j:")]byte
-	if _, err := io.ReadFull(from, head[:]); err != nil {
-		return nil, err
+	from = io.LimitReader(from, maxAnswer)
+	var fields [2]bytes.Buffer
+	for fields[1].String() != "s:getMonitorData" {
+		if _, err := io.CopyN(io.Discard, from, 1); err != nil {
+			return nil, err
+		}
+		for i := range fields {
+			var size uint32
+			fields[i].Reset()
+			if err := binary.Read(from, binary.BigEndian, &size); err != nil {
+				return nil, err
+			}
+			if _, err := io.CopyN(&fields[i], from, int64(size)); err != nil {
+				return nil, err
+			}
+		}
 	}
 	var reply struct{ Args [][]pm2App }
-	if err := json.NewDecoder(io.LimitReader(from, maxAnswer)).Decode(&reply); err != nil {
+	if err := json.Unmarshal(bytes.TrimPrefix(fields[0].Bytes(), []byte("j:")), &reply); err != nil {
 		return nil, err
 	}
 	if len(reply.Args) == 0 {
@@ -173,8 +201,7 @@ func (x *target) pm2(at int) (*Control, error) {
 		cli, s.unusable = d.cli()
 	}
 	s.stop, s.start = cli.with("stop", id), cli.with("restart", id)
-	// A stop that comes while pm2 is opening the logs of a respawn misses that.
-	s.afterStop = 200 * time.Millisecond
+	s.afterStop = glance
 	s.warnings = d.warnings(app)
 	s.comeback = func() string {
 		for _, now := range askPM2(daemon).apps {
@@ -184,6 +211,7 @@ func (x *target) pm2(at int) (*Control, error) {
 		}
 		return ""
 	}
+	s.forestall = func(ctx context.Context) error { return d.forestall(ctx, x.Backend, app) }
 	return s.control(x.main, x.spared)
 }
 

@@ -215,12 +215,12 @@ func (x *target) supervisord(at int) (*Control, error) {
 			return ""
 		}
 	}
+	s.forestall = func(ctx context.Context) error { return d.forestall(ctx, x.Backend, p) }
 	c, err := s.control(x.main, x.spared)
 	if err != nil {
 		return nil, err
 	}
 	// The file may have been edited since the daemon read it, so there is a watch whatever it says.
 	c.Respawn = cmp.Or(c.Respawn, s.delay)
-	c.main, c.forestall = x.main, func(ctx context.Context) error { return d.forestall(ctx, x.Backend, p) }
 	return c, nil
 }

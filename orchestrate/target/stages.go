@@ -120,8 +120,13 @@ func (t *Target) bySupervisor(own engine.Stage) (stage engine.Stage, reason stri
 	// An app that reports can earn more time, for which a supervisor that waits no longer than this leaves no room.
 	const brief = 10 * time.Second
 	c := t.Control
-	stop := supervisorAction(c.Stop, "stop", func(ctx context.Context, detail func(string)) error {
-		err := c.RunStop(ctx, detail)
+	stop := supervisorAction(c.Stop, "stop", func(ctx context.Context, _ func(string)) error {
+		// What the tool prints is of use only if it fails.
+		var last string
+		err := c.RunStop(ctx, func(line string) { last = line })
+		if err != nil && last != "" {
+			err = fmt.Errorf("%w: %s", err, last)
+		}
 		t.stopped.Store(err == nil)
 		return err
 	})

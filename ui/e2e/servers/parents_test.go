@@ -11,6 +11,7 @@ import (
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/supervisor/supervisortest"
+	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/proctest"
 	"softstop.example/softstop/ui/e2e"
 )
@@ -133,6 +134,25 @@ func TestAnAppWithNoDrainFinishesBeforeASupervisorThatKillsEarly(t *testing.T) {
 	inFlight.succeeds()
 	call.Exits(0).Ends("app.js", event.Stopped)
 	s.staysStopped(down)
+}
+
+func TestARespawnLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	for tool, supervise := range supervisors {
+		t.Run(tool, func(t *testing.T) {
+			t.Parallel()
+			// The wrapper of a later life keeps forking, so a stop that signals its tree once misses a child.
+			s := newServer(t).write("app.js", nodeApp).
+				write("wrap.sh", "if mkdir lived; then node app.js; else while :; do sleep 60 & sleep 0.01; done; fi\n")
+			down := supervise(s, "/bin/sh wrap.sh")
+			s.drains(s, s.at())
+			s.staysStopped(down)
+			left, err := proc.NewTable(proc.Default()).Scan(func(p *proc.Process) bool { return p.Name() == "sleep" && p.Cwd() == s.dir })
+			if must(t, err); len(left) > 0 {
+				t.Errorf("left running: %s", proc.List(left))
+			}
+		})
+	}
 }
 
 func TestASupervisorsKillIsForetoldAndReported(t *testing.T) {
