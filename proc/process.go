@@ -8,6 +8,8 @@ import (
 	"sync"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"softstop.example/softstop/proc/inside"
 	"softstop.example/softstop/proc/procfs"
 )
@@ -16,14 +18,15 @@ import (
 type Process struct {
 	PID int
 
-	sys    Backend
-	stat   lazy[Stat]
-	status lazy[procfs.Status]
-	uid    lazy[int]
-	args   lazy[[]string]
-	exe    lazy[string]
-	env    lazy[[]string]
-	names  lazy[names]
+	sys     Backend
+	stat    lazy[Stat]
+	status  lazy[procfs.Status]
+	uid     lazy[int]
+	session lazy[int]
+	args    lazy[[]string]
+	exe     lazy[string]
+	env     lazy[[]string]
+	names   lazy[names]
 }
 
 type lazy[T any] struct {
@@ -125,6 +128,14 @@ func (p *Process) UID() int {
 			return uid
 		}
 		return p.Status().EUID
+	})
+}
+
+// Session is the PID of the leader of the process's session, or -1. It is cheaper than Stat.
+func (p *Process) Session() int {
+	return p.session.get(func() int {
+		session, _ := unix.Getsid(p.PID)
+		return session
 	})
 }
 

@@ -14,6 +14,9 @@ import (
 // Table is one look at the system's processes. It reads only what it is asked about, and each thing once.
 type Table struct {
 	Backend
+	// ManyPorts says that more than one port will be selected.
+	ManyPorts bool
+
 	began time.Time
 
 	mu        sync.Mutex
@@ -187,12 +190,12 @@ func (t *Table) Listeners(port Port) (on []Socket, err error) {
 }
 
 // holdersOf finds who has these listeners open. A walk over all descriptors is dear, and one for a single port can
-// end early in a busy server. So the first question gets a walk of its own, and all later ones share another.
+// end early in a busy server. So a lone question gets a walk of its own, and several share one.
 func (t *Table) holdersOf(listeners []Socket) map[SocketID][]int {
 	if _, known := t.holders[listeners[0].ID]; known {
 		return t.holders
 	}
-	if t.holders != nil {
+	if t.holders != nil || t.ManyPorts {
 		tcp, _ := t.tcp()
 		udp, _ := t.udp()
 		listeners = slices.Concat(tcp, udp)

@@ -53,8 +53,8 @@ func service(t *testing.T, keys ...string) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f.Service = launch.Service{Service: file.Services[0], File: file, Find: func() (int, error) {
-		found, err := proc.NewTable(proc.Default()).Select(file.Services[0].Selector)
+	f.Service = launch.Service{Service: file.Services[0], File: file, Find: func(table *proc.Table, selector proc.Selector) (int, error) {
+		found, err := table.Select(selector)
 		if fault.IsNoMatch(err) {
 			return 0, nil
 		} else if err != nil {
@@ -80,7 +80,7 @@ func (f *fixture) requires(got launch.Result, want event.Outcome, reasons ...str
 			f.t.Fatalf("got %+v, want %q", got, reason)
 		}
 	}
-	if found, _ := f.Find(); want.Reached() && (found != got.PID || found == 0) {
+	if found, _ := f.Find(proc.NewTable(proc.Default()), f.Selector); want.Reached() && (found != got.PID || found == 0) {
 		f.t.Fatalf("got %+v, but the selectors find %d", got, found)
 	}
 	return got

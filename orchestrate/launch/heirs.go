@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"softstop.example/softstop/proc"
 )
 
@@ -33,7 +31,8 @@ func (w *wait) orphaned() error {
 	case time.Since(w.exitedAt) < handOver:
 		return nil
 	}
-	hasHeirs := w.hasHeirs()
+	var hasHeirs bool
+	proc.Look(func(table *proc.Table) { hasHeirs = w.hasHeirs(table) })
 	switch {
 	case !hasHeirs && w.findErr == nil:
 		return fmt.Errorf("%w, and left nothing that its selectors (%s) find", errEnded, w.Selector)
@@ -48,8 +47,7 @@ func (w *wait) orphaned() error {
 // hasHeirs reports whether the command may have left something behind. Servers wipe their environment and supervisors
 // pass none on, so until the service has been seen, whatever was born in the command's time and is not known to be
 // another's counts as well.
-func (w *wait) hasHeirs() bool {
-	table := proc.NewTable(proc.Default())
+func (w *wait) hasHeirs(table *proc.Table) bool {
 	mark := w.markPrefix() + strconv.Itoa(w.origin.PID)
 	anothers := func(pid int) bool {
 		owner, known := owners.Load(pid)
@@ -63,8 +61,7 @@ func (w *wait) hasHeirs() bool {
 		if has := p.Getenv(markVariable); has != "" {
 			return has == mark
 		}
-		session, _ := unix.Getsid(p.PID)
-		return w.foundAt.IsZero() && born.Before(w.exitedAt.Add(handOver)) && !anothers(session) &&
+		return w.foundAt.IsZero() && born.Before(w.exitedAt.Add(handOver)) && !anothers(p.Session()) &&
 			!slices.ContainsFunc(append(table.Ancestors(p), p), func(up *proc.Process) bool { return anothers(up.PID) })
 	})
 	return len(found) > 0

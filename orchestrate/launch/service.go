@@ -26,8 +26,8 @@ type Service struct {
 	File *config.File
 	// User is whom the old process ran as, in a restart.
 	User *inside.User
-	// Find returns the running copy by its selectors, or 0 if there is none.
-	Find func() (pid int, err error)
+	// Find returns the main process that a selector matches, or 0 if there is none.
+	Find func(*proc.Table, proc.Selector) (pid int, err error)
 }
 
 // Describe words the start for the plan. The label has no arguments.

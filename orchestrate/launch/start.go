@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"softstop.example/softstop/orchestrate/action"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/proc"
@@ -65,16 +63,18 @@ func unstarted(ctx context.Context, err error) Result {
 
 func (p prepared) findOrLaunch(ctx context.Context) (*wait, error) {
 	for limit := time.Now().Add(min(portPatience, p.Ready.Timeout)); ctx.Err() == nil; _ = pause(ctx, 50*time.Millisecond) {
-		table := proc.NewTable(proc.Default())
-		earlier := p.earlierCommand(table)
-		pid, err := p.Find()
-		if err != nil {
-			return nil, err
+		w := &wait{prepared: p}
+		// In this order, a command that hands over to its daemon meanwhile is seen as one or the other.
+		proc.Look(func(table *proc.Table) { w.origin = p.earlierCommand(table) })
+		proc.Look(func(table *proc.Table) { w.pid, w.findErr = p.Find(table, p.Selector) })
+		if w.findErr != nil {
+			return nil, w.findErr
 		}
-		if pid != 0 || earlier != nil {
-			return &wait{prepared: p, origin: earlier, pid: pid}, nil
+		if w.pid != 0 || w.origin != nil {
+			return w, nil
 		}
-		if err = p.portsFree(table); err == nil {
+		err := p.portsFree(proc.NewTable(proc.Default()))
+		if err == nil {
 			return p.launch()
 		}
 		if time.Now().After(limit) {
@@ -90,8 +90,7 @@ func (s Service) markPrefix() string { return strconv.FormatInt(s.key(), 16) + "
 func (p prepared) earlierCommand(table *proc.Table) *proc.Process {
 	prefix := p.markPrefix()
 	found, _ := table.Scan(func(other *proc.Process) bool {
-		session, _ := unix.Getsid(other.PID)
-		return session == other.PID && other.Getenv(markVariable) == prefix+strconv.Itoa(other.PID) && p.trusts(other) && other.Running()
+		return other.Session() == other.PID && other.Getenv(markVariable) == prefix+strconv.Itoa(other.PID) && p.trusts(other) && other.Running()
 	})
 	if len(found) == 0 {
 		return nil

@@ -162,7 +162,16 @@ func (w *wait) look(ctx context.Context) (bool, error) {
 }
 
 func (w *wait) find(originRuns bool) {
-	pid, err := w.Find()
+	var (
+		pid int
+		err error
+	)
+	if originRuns {
+		pid, _ = w.Find(proc.TableUnder(proc.Default(), w.origin.PID), w.Selector)
+	}
+	if pid == 0 {
+		proc.Look(func(table *proc.Table) { pid, err = w.Find(table, w.Selector) })
+	}
 	// What is older than the command has only taken the service's port.
 	if pid != 0 && w.launched && originRuns && proc.Read(proc.Default(), pid).Stat().Started.Before(w.origin.Stat().Started) {
 		pid = 0

@@ -137,6 +137,13 @@ func (f *Finder) indexServices() serviceIndex {
 	if f.File == nil {
 		return x
 	}
+	ports := 0
+	for _, service := range f.File.Services {
+		if service.Selector.Port.Number != 0 {
+			ports++
+		}
+	}
+	f.ManyPorts = ports > 1
 	for _, service := range f.File.Services {
 		x.matches[service], x.errs[service] = f.Resolve(service.Selector)
 		for _, match := range x.matches[service] {

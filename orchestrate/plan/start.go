@@ -33,8 +33,10 @@ func (p *planner) addDependencies() {
 }
 
 // running returns the PID of a selector's first match, or 0.
-func (p *planner) running(selector proc.Selector) (int, error) {
-	matches, err := NewFinder(p.Backend, nil, p.Profiles).Resolve(selector)
+func (p *planner) running(table *proc.Table, selector proc.Selector) (int, error) {
+	finder := NewFinder(p.Backend, nil, p.Profiles)
+	finder.Table = table
+	matches, err := finder.Resolve(selector)
 	if fault.IsNoMatch(err) {
 		return 0, nil
 	}
@@ -57,7 +59,7 @@ func (p *planner) planStart(spec *engine.Spec, found Found, t *target.Target) er
 		return fault.New("cannot restart service %s: it is several targets, and its start command makes one", spec.Name).
 			Try("give each its own service, or use stop and then start")
 	}
-	service := launch.Service{Service: found.Service, File: p.File, Find: func() (int, error) { return p.running(found.Service.Selector) }}
+	service := launch.Service{Service: found.Service, File: p.File, Find: p.running}
 	if t != nil {
 		service.User = new(t.Main.View().User)
 	}
@@ -101,7 +103,7 @@ func (p *planner) planSupervisedStart(spec *engine.Spec, found Found, t *target.
 			return 0, event.Result{Outcome: event.Failed, Reason: fmt.Sprintf("%s failed: %v", command, err)}
 		}
 		service.Ready.Timeout = timeout
-		result := launch.Service{Service: &service, File: p.File, User: new(t.Main.View().User), Find: func() (int, error) { return p.running(service.Selector) }}.Await(ctx)
+		result := launch.Service{Service: &service, File: p.File, User: new(t.Main.View().User), Find: p.running}.Await(ctx)
 		return result.PID, event.Result{Outcome: result.Outcome, Reason: result.Reason}
 	}
 }
