@@ -23,7 +23,7 @@ type list struct {
 	version  uint64
 	rows     []orchestrate.Row
 	services int
-	// hosts counts those that the rows name.
+	// hosts counts those that the rows are on, or is 0 for this machine alone.
 	hosts   int
 	problem error
 	listing bool
@@ -116,9 +116,7 @@ func (l *list) setRows(listing orchestrate.Listing) {
 		if row.IsService() {
 			l.services++
 		}
-		if row.Host != "" {
-			hosts[row.Host] = true
-		}
+		hosts[row.Host] = true
 		if l.marks[row.Ref] {
 			marks[row.Ref] = true
 		}
@@ -127,6 +125,9 @@ func (l *list) setRows(listing orchestrate.Listing) {
 		}
 	}
 	l.marksExited = l.marksExited || len(l.marks) > 0 && len(marks) == 0
+	if len(hosts) == 1 {
+		delete(hosts, "")
+	}
 	l.marks, l.figures, l.hosts = marks, figures, len(hosts)
 	if l.complete {
 		l.rearrange()

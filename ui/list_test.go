@@ -211,3 +211,11 @@ func TestAPanicClosesTheConsoleInOrder(t *testing.T) {
 		}
 	})
 }
+
+func TestThisMachineIsOneOfTheHosts(t *testing.T) {
+	listScene(t, "beside another", func(o *operator) {
+		o.sees("!HOST").change(func() { o.rows[5].Host = "web-2" })
+		o.wait(refreshEvery)
+		o.sees("2 hosts", "nginx +2 (here)", "orders.jar web-2")
+	})
+}

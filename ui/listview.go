@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -46,7 +47,7 @@ func (l *list) columns() []column {
 	}
 	columns := []column{
 		{"NAME", 14, 32, false, plain, l.name},
-		{"HOST", 6, 24, false, plain, func(e *entry) string { return e.Host }},
+		{"HOST", 6, 24, false, plain, func(e *entry) string { return cmp.Or(e.Host, "(here)") }},
 		{title("PID", byPID), 0, 8, true, plain, running(func(e *entry) string { return strconv.Itoa(e.PID) })},
 		{"USER", 5, 12, false, plain, func(e *entry) string { return e.User }},
 		{"PORTS", 7, 20, false, accent, running(func(e *entry) string { return strings.Join(e.Ports, " ") })},

@@ -260,7 +260,9 @@ func (f *Fleet) Prepare(ctx context.Context, q orchestrate.Request) (orchestrate
 		return &part{Job: job, host: name}, nil
 	})
 	if err == nil {
-		return merge(q, f.file, parts), nil
+		job := merge(q, f.file, parts)
+		f.warnOfDependants(ctx, job)
+		return job, nil
 	}
 	closeAll(parts)
 	if fault.IsNoMatch(err) && slices.ContainsFunc(parts, func(p *part) bool { return p != nil }) {

@@ -1,12 +1,14 @@
 package remote
 
 import (
+	"context"
 	"slices"
 	"sync"
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/proc/fault"
 )
 
 // merged is the jobs of several hosts as one. It decides nothing: it renumbers what passes through it.
@@ -115,4 +117,44 @@ func closeAll(parts []*part) {
 		}
 	}
 	all.Wait()
+}
+
+// warnOfDependants adds what no host can see for itself: a service elsewhere that needs a target, and is not in the
+// plan. No link is opened for a warning's sake, so one on a host outside the plan is taken to run.
+func (f *Fleet) warnOfDependants(ctx context.Context, m *merged) {
+	if f.file == nil || m.plan.Verb == event.VerbStart || m.plan.Verb == event.VerbWatch {
+		return
+	}
+	for _, dependant := range f.file.Services {
+		hosts := dependant.Hosts
+		if len(hosts) == 0 {
+			hosts = []string{here}
+		}
+		for _, host := range hosts {
+			if slices.ContainsFunc(m.plan.Targets, func(t event.Target) bool { return t.Host == host && t.Service == dependant.Name }) {
+				continue
+			}
+			runs := sync.OnceValue(func() bool { return f.mayRun(ctx, m, host, dependant.Name) })
+			for i, t := range m.plan.Targets {
+				if t.PID == 0 || t.Host == host || !slices.Contains(dependant.DependsOn, t.Service) {
+					continue
+				}
+				// --host puts a service with no hosts of its own on another machine, whose dependants are there too.
+				if moved := t.Host != here && len(f.file.Service(t.Service).Hosts) == 0; !moved && runs() {
+					m.plan.Targets[i].Warnings = append(t.Warnings, event.Name(host, dependant.Name)+" depends on it and is not being stopped")
+				}
+			}
+		}
+	}
+}
+
+func (f *Fleet) mayRun(ctx context.Context, m *merged, name, service string) bool {
+	if name != here && !slices.ContainsFunc(m.parts, func(p *part) bool { return p.host == name }) {
+		return true
+	}
+	host, err := f.host(name)
+	if err == nil {
+		_, err = host.Find(ctx, orchestrate.Selection{Words: []string{service}}, false)
+	}
+	return !fault.IsNoMatch(err)
 }

@@ -48,6 +48,37 @@ func TestOrderHoldsAcrossHosts(t *testing.T) {
 	})
 }
 
+func TestADependantOnAnotherHostIsWarnedOf(t *testing.T) {
+	for _, c := range []struct {
+		selected, stopped []string
+		want              string
+	}{
+		{[]string{"app"}, nil, "app@a: proxy; app@b: proxy; "},
+		{[]string{"app"}, []string{"proxy"}, ""},
+		{[]string{"app", "proxy"}, nil, ""},
+		{[]string{"db"}, nil, "db@a: app@b; "},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, stack)
+			w.machines[here].absent = c.stopped
+			job, err := w.prepare(event.VerbStop, 0, words(c.selected...))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer job.Close()
+			got := ""
+			for _, target := range job.Plan().Targets {
+				for _, warning := range target.Warnings {
+					got += event.Name(target.Host, target.Name) + ": " + strings.TrimSuffix(warning, " depends on it and is not being stopped") + "; "
+				}
+			}
+			if got != c.want {
+				t.Errorf("%v: got %q, want %q", c, got, c.want)
+			}
+		})
+	}
+}
+
 func TestCommandsReachTheirTarget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, "", "a,b")
