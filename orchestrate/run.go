@@ -1,6 +1,7 @@
 package orchestrate
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ type Run struct {
 	schedule *schedule
 	summary  event.Summary
 	over     bool
+	late     []string
 }
 
 // Begin carries out a job's plan, and closes the job at the end. An error means that nothing was sent.
@@ -54,7 +56,22 @@ func (r *Run) publish(e event.Event) {
 	}
 }
 
-func (r *Run) warn(text string) { r.emit(event.Event{Time: time.Now(), Body: event.Note{Text: text}}) }
+func (r *Run) warn(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.over {
+		r.late = append(r.late, text)
+	} else {
+		r.publish(event.Event{Time: time.Now(), Body: event.Note{Text: text}})
+	}
+}
+
+// LateWarnings are those of consumers that came after the summary, and so are in no feed. Call it after Wait.
+func (r *Run) LateWarnings() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.late)
+}
 
 func (r *Run) emit(e event.Event) {
 	r.mu.Lock()

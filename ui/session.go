@@ -61,6 +61,7 @@ func (s *session) begin(job orchestrate.Job, follow orchestrate.Consumer, refuse
 		}
 		run.Wait(patience)
 		<-told
+		l.story.notes = append(l.story.notes, run.LateWarnings()...)
 	})
 	return l
 }

@@ -157,6 +157,9 @@ func (c *call) run(job orchestrate.Job, printer *printer) error {
 			}
 		case <-run.Done():
 			c.exit = run.Wait(patience).Exit
+			for _, warning := range run.LateWarnings() {
+				fmt.Fprintln(os.Stderr, "softstop:", text.Clean(warning))
+			}
 			return nil
 		}
 	}

@@ -64,6 +64,15 @@ func TestTheHistoryOutlivesACrash(t *testing.T) {
 	s.run(2, "history", "last").Says("newer softstop")
 }
 
+func TestTheBriefestRunWarnsOfItsHistory(t *testing.T) {
+	t.Parallel()
+	s := newStack(t, "services: {app: {process: never-started}}")
+	s.state = s.path("softstop.yaml")
+	for range 20 {
+		s.run(0, "stop", "app").Says("not recorded in the history")
+	}
+}
+
 func TestAHistoryThatCannotBeWrittenBlocksNoStop(t *testing.T) {
 	t.Parallel()
 	s, app := sleeper(t, "")
