@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"strconv"
@@ -120,12 +121,14 @@ func (d duration) Set(text string) error {
 }
 
 func (c *call) loadFile() (err error) {
-	if c.config != "" {
-		c.file, err = config.Load(c.config, true)
-	} else {
-		c.file, err = config.Load("softstop.yaml", false)
+	if c.file, err = config.Load(cmp.Or(c.config, "softstop.yaml"), c.config != ""); c.file != nil || err != nil {
+		return err
 	}
-	return err
+	// To pass it over would stop its services by the default rules.
+	if _, err := os.Stat("softstop.yml"); err == nil {
+		return fault.New("there is a softstop.yml here, but the file is called softstop.yaml").Try("rename it, or pass --config softstop.yml")
+	}
+	return nil
 }
 
 // host checks the flags and returns the machine or machines that the selectors are about.
@@ -139,6 +142,10 @@ func (c *call) host(words []string) (orchestrate.Host, error) {
 	}
 	if err := c.loadFile(); err != nil {
 		return nil, err
+	}
+	// A file that was cut to nothing must not pass for a stack that has stopped.
+	if c.request.Selection.Stack && c.file != nil && len(c.file.Services) == 0 {
+		return nil, fault.New("%s has no services", c.file.Path).Try("add them under services:, or give another selector")
 	}
 	here, spread := local.New(c.file), len(c.remote.Hosts) > 0
 	if c.file != nil {
