@@ -10,6 +10,7 @@ import (
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/ui/text"
 )
 
@@ -199,7 +200,7 @@ func (s *story) title() string {
 	if doing == "" {
 		doing = "Stopping"
 	}
-	return doing + " " + text.Count(len(s.targets), "target")
+	return doing + " " + words.Count(len(s.targets), "target")
 }
 
 func (b *board) status(sorted bool) string {

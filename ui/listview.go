@@ -10,6 +10,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/ui/text"
 )
 
@@ -196,7 +197,7 @@ func (l *list) whyEmpty(width int) []string {
 func (l *list) heading() string {
 	place := text.Clean(l.hostname)
 	if l.hosts > 0 {
-		place = text.Count(l.hosts, "host")
+		place = words.Count(l.hosts, "host")
 	}
 	processes := 0
 	for i := range l.rows {
@@ -204,7 +205,7 @@ func (l *list) heading() string {
 			processes++
 		}
 	}
-	count := text.Count(processes, "process")
+	count := words.Count(processes, "process")
 	if !l.complete {
 		count = "reading the processes…"
 	}
@@ -220,7 +221,7 @@ func (l *list) heading() string {
 		}
 	}
 	if l.onlyServices() {
-		count = text.Count(roots, "service") + " among " + count
+		count = words.Count(roots, "service") + " among " + count
 	} else if l.filtering() {
 		count = fmt.Sprintf("%d of %s", len(l.shown), count)
 	}

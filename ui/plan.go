@@ -6,6 +6,7 @@ import (
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc/fault"
 	"softstop.example/softstop/ui/text"
 )
@@ -116,7 +117,7 @@ func (p *planScreen) layOut(width int) {
 		warnings += len(target.Warnings)
 	}
 	if warnings > 0 {
-		p.heading += "  " + warn.paint(text.Count(warnings, "warning"))
+		p.heading += "  " + warn.paint(words.Count(warnings, "warning"))
 	}
 	for _, line := range lines[1:] {
 		if rest, ofTarget := strings.CutPrefix(line, "   "); ofTarget {

@@ -7,6 +7,7 @@ import (
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/orchestrate/words"
 )
 
 // lastWordsPatience bounds the wait for the end of an app's connection, which a stray process may hold open.
@@ -26,7 +27,7 @@ func (t *target) verdict() event.Result {
 		losses = append(losses, t.app.Status().Losses(t.drained)...)
 	}
 	if len(losses) > 0 {
-		return event.Result{Outcome: event.Incomplete, Reason: few(losses)}
+		return event.Result{Outcome: event.Incomplete, Reason: words.Few(losses, "; ")}
 	}
 	return event.Result{Outcome: event.Stopped}
 }
@@ -68,7 +69,7 @@ func (t *target) drainResult(stage Stage, end ending) event.Result {
 	case t.app != nil && t.phase.Reached(report.PhaseDraining):
 		unfinished = append([]string{"the app has not reported drained"}, t.app.Status().Busy()...)
 	case clients > 0 && (stage.Until != "" || stage.Cuts):
-		unfinished = []string{"it still has " + connections(clients)}
+		unfinished = []string{"it still has " + words.Count(clients, "client connection")}
 	case stage.Until != "" || t.requested:
 		unfinished = []string{"its drain has not finished"}
 	}
@@ -80,7 +81,7 @@ func (t *target) drainResult(stage Stage, end ending) event.Result {
 		}
 	}
 	if unfinished = append(unfinished, t.losses...); len(unfinished) > 0 {
-		return event.Result{Outcome: event.Held, Reason: few(unfinished)}
+		return event.Result{Outcome: event.Held, Reason: words.Few(unfinished, "; ")}
 	}
 	return event.Result{Outcome: event.Drained}
 }

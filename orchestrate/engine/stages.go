@@ -3,12 +3,12 @@ package engine
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc"
 )
 
@@ -122,18 +122,11 @@ func (t *target) drain(stage Stage) (_ event.Result, over bool) {
 		return t.drainedOnly(t.drainResult(stage, end)), true
 	case clients == 0:
 	case !t.life.Main && stage.Limit != nil && time.Since(t.entered) >= *stage.Limit:
-		t.losses = append(t.losses, fmt.Sprintf("it cut %s at its own limit of %s", connections(clients), *stage.Limit))
+		t.losses = append(t.losses, fmt.Sprintf("it cut %s at its own limit of %s", words.Count(clients, "client connection"), *stage.Limit))
 	case t.life.Main && end != finished && stage.Cuts:
-		t.losses = append(t.losses, "the terminate stage cut "+connections(clients)+" that the drain had not finished")
+		t.losses = append(t.losses, "the terminate stage cut "+words.Count(clients, "client connection")+" that the drain had not finished")
 	}
 	return event.Result{}, false
-}
-
-func connections(n int) string {
-	if n == 1 {
-		return "1 client connection"
-	}
-	return fmt.Sprintf("%d client connections", n)
 }
 
 // Meets reports whether a drain's condition holds.
@@ -163,7 +156,7 @@ func (t *target) terminate() event.Result {
 		idle := todo.step()
 		if !t.life.Main && t.life.Others > 0 {
 			if reached := t.System.Sweep(); len(reached) > 0 {
-				t.emit(event.Signal{Signal: proc.TERM.String(), To: few(reached)})
+				t.emit(event.Signal{Signal: proc.TERM.String(), To: words.Few(reached, "; ")})
 			}
 		}
 		return todo.denied != "" || idle && t.life.Gone() || t.stage.Held && !t.attended
@@ -275,12 +268,4 @@ func (t *target) watch() event.Result {
 		return event.Result{Outcome: event.Aborted, Reason: "it is still running"}
 	}
 	return t.verdict()
-}
-
-func few(items []string) string {
-	const most = 5
-	if len(items) > most {
-		return fmt.Sprintf("%s; and %d more", strings.Join(items[:most], "; "), len(items)-most)
-	}
-	return strings.Join(items, "; ")
 }

@@ -10,6 +10,7 @@ import (
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/plan"
 	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc"
 )
 
@@ -41,17 +42,10 @@ func (h *Host) Measure(ctx context.Context, refs []orchestrate.Ref, describe boo
 	}
 	for i, app := range states(ctx, apps) {
 		if app != nil {
-			figures[i].StopsBy = fmt.Sprintf("reports: %s, %s", count(len(app.Pools), "pool"), count(len(app.Hooks), "hook"))
+			figures[i].StopsBy = fmt.Sprintf("reports: %s, %s", words.Count(len(app.Pools), "pool"), words.Count(len(app.Hooks), "hook"))
 		}
 	}
 	return slices.DeleteFunc(figures, func(f orchestrate.Figures) bool { return f.PID == 0 }), nil
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }
 
 // describe takes the service from the listing, since matching the file's selectors again would scan the host.

@@ -253,7 +253,7 @@ type trial struct {
 	events []event.Event
 }
 
-func words(list ...string) orchestrate.Selection { return orchestrate.Selection{Words: list} }
+func selecting(list ...string) orchestrate.Selection { return orchestrate.Selection{Words: list} }
 
 func (w *world) prepare(verb event.Verb, parallel int, s orchestrate.Selection) (orchestrate.Job, error) {
 	return w.Prepare(w.t.Context(), orchestrate.Request{Verb: verb, Selection: s, Settings: orchestrate.Settings{Parallel: parallel}})

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc/fault"
 )
 
@@ -161,10 +161,7 @@ func together(hosts []string, do func(i int) error) error {
 	if joined == nil {
 		return nil
 	}
-	if most := 4; len(texts) > most+1 {
-		texts = append(texts[:most], fmt.Sprintf("and %d more hosts", len(texts)-most))
-	}
-	joined.Text = strings.Join(texts, "; ")
+	joined.Text = words.Few(texts, "; ")
 	return joined
 }
 

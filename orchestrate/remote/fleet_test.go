@@ -33,19 +33,19 @@ func TestSelectionIsDivided(t *testing.T) {
 		all   selection
 		want  string
 	}{
-		{nil, words("app", "proxy", ":80"), "a[app] b[app] [proxy :80] "},
-		{nil, words(" db "), "a[ db ] "},
+		{nil, selecting("app", "proxy", ":80"), "a[app] b[app] [proxy :80] "},
+		{nil, selecting(" db "), "a[ db ] "},
 		{nil, selection{Stack: true, Words: []string{"db"}}, "[proxy] a[app db] b[app] "},
 		{nil, selection{Patterns: []string{"x"}, Pidfiles: []string{"p"}}, "[x p] "},
 		{nil, selection{}, "[] a[app db] b[app] "},
 		{[]string{"b,c"}, selection{}, "b[] c[] "},
-		{[]string{"b,c"}, words("app", "proxy", ":80"), "b[app proxy :80] c[proxy :80] "},
+		{[]string{"b,c"}, selecting("app", "proxy", ":80"), "b[app proxy :80] c[proxy :80] "},
 		{[]string{"b,c"}, selection{Stack: true}, "b[proxy app] c[proxy] "},
 		{[]string{"b,c"}, selection{Patterns: []string{"x"}}, "b[x] c[x] "},
-		{[]string{"b"}, words("42"), "b[42] "},
-		{[]string{"b,c"}, words("42"), "PID 42 is another process on each of the 2 hosts"},
-		{[]string{"b,c"}, words("db"), "service db is not on b or c"},
-		{[]string{"b"}, words("caf\xe9"), `the selector "caf\xe9" is not UTF-8, and cannot be sent to a host`},
+		{[]string{"b"}, selecting("42"), "b[42] "},
+		{[]string{"b,c"}, selecting("42"), "PID 42 is another process on each of the 2 hosts"},
+		{[]string{"b,c"}, selecting("db"), "service db is not on b or c"},
+		{[]string{"b"}, selecting("caf\xe9"), `the selector "caf\xe9" is not UTF-8, and cannot be sent to a host`},
 	} {
 		got := ""
 		s, err := newWorld(t, stack, c.hosts...).divide(c.all)
@@ -62,7 +62,7 @@ func TestSelectionIsDivided(t *testing.T) {
 }
 
 func TestAHostWithNoPartIsRefused(t *testing.T) {
-	refuses(t, newWorld(t, stack, "a,typo").Connect(t.Context(), words("app")), "none of the selected services is on typo")
+	refuses(t, newWorld(t, stack, "a,typo").Connect(t.Context(), selecting("app")), "none of the selected services is on typo")
 }
 
 func names(rows []orchestrate.Row) (list []string) {
@@ -76,9 +76,9 @@ func TestFind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, "", "a,b")
 		w.machines["a"].absent, w.machines["b"].absent = []string{"x", "z"}, []string{"yy", "z"}
-		rows, _ := w.Find(t.Context(), words("x", "yy", "x"), false)
+		rows, _ := w.Find(t.Context(), selecting("x", "yy", "x"), false)
 		same(t, names(rows), "x@b", "yy@a")
-		if _, err := w.Find(t.Context(), words("x", "z"), false); !fault.IsNoMatch(err) {
+		if _, err := w.Find(t.Context(), selecting("x", "z"), false); !fault.IsNoMatch(err) {
 			t.Errorf("got %v for a selector that matches nowhere", err)
 		}
 		odd := orchestrate.Selection{Patterns: []string{`"a b" '$(x)'; \` + "\n\x1e"}, Pidfiles: []string{"`x`"}, User: "<é>"}

@@ -36,7 +36,7 @@ func TestOrderHoldsAcrossHosts(t *testing.T) {
 	})
 	inBubble(t, "parallel", func(t *testing.T) {
 		w := newWorld(t, "", "a, b", "c,a")
-		r := w.begin(event.VerbRestart, 1, words("x"))
+		r := w.begin(event.VerbRestart, 1, selecting("x"))
 		r.ends(0, "x@a stopped", "x@a started", "x@b stopped", "x@b started", "x@c stopped", "x@c started")
 		same(t, w.log[:6], "0s stop x@a", "3s start x@a", "6s stop x@b", "9s start x@b", "12s stop x@c", "15s start x@c")
 		plan := r.events[0].Body.(event.Plan)
@@ -61,7 +61,7 @@ func TestADependantOnAnotherHostIsWarnedOf(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(t, stack)
 			w.machines[here].absent = c.stopped
-			job, err := w.prepare(event.VerbStop, 0, words(c.selected...))
+			job, err := w.prepare(event.VerbStop, 0, selecting(c.selected...))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -82,7 +82,7 @@ func TestADependantOnAnotherHostIsWarnedOf(t *testing.T) {
 func TestCommandsReachTheirTarget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, "", "a,b")
-		r := w.begin(event.VerbStop, 0, words("x", "y"))
+		r := w.begin(event.VerbStop, 0, selecting("x", "y"))
 		time.Sleep(time.Second)
 		for _, c := range []event.Command{{Op: event.Extend, ID: 4}, {Op: event.Pause}, {Op: event.Extend, ID: 5}} {
 			r.Send(c)
@@ -102,7 +102,7 @@ func TestLostLink(t *testing.T) {
 	for how, sever := range breaks {
 		inBubble(t, how+" in a roll", func(t *testing.T) {
 			w := newWorld(t, "", "a,b")
-			r := w.begin(event.VerbRestart, 1, words("x", "y"))
+			r := w.begin(event.VerbRestart, 1, selecting("x", "y"))
 			time.Sleep(time.Second)
 			sever(w.machines["a"])
 			r.ends(5, "x@a unknown", "y@a skipped", "x@b skipped", "y@b skipped")
@@ -118,7 +118,7 @@ func TestLostLink(t *testing.T) {
 		})
 		inBubble(t, how+" between the halves of a restart", func(t *testing.T) {
 			w := newWorld(t, stack, "a")
-			r := w.begin(event.VerbRestart, 0, words("app", "db"))
+			r := w.begin(event.VerbRestart, 0, selecting("app", "db"))
 			time.Sleep(stepTime + time.Second)
 			sever(w.machines["a"])
 			r.ends(5, "app@a stopped", "db@a unknown", "app@a unknown")
@@ -129,7 +129,7 @@ func TestLostLink(t *testing.T) {
 		})
 		inBubble(t, how+" before what it depends on is stopped", func(t *testing.T) {
 			w := newWorld(t, stack, "a")
-			r := w.begin(event.VerbRestart, 0, words("app", "db"))
+			r := w.begin(event.VerbRestart, 0, selecting("app", "db"))
 			time.Sleep(time.Second)
 			sever(w.machines["a"])
 			r.ends(5, "app@a unknown", "db@a skipped")
@@ -138,7 +138,7 @@ func TestLostLink(t *testing.T) {
 		})
 		inBubble(t, how+" after the operator killed one that waited", func(t *testing.T) {
 			w := newWorld(t, "", "a,b")
-			r := w.begin(event.VerbStop, 1, words("x"))
+			r := w.begin(event.VerbStop, 1, selecting("x"))
 			r.Send(event.Command{Op: event.Kill, ID: 2})
 			time.Sleep(time.Second)
 			sever(w.machines["b"])
@@ -147,21 +147,21 @@ func TestLostLink(t *testing.T) {
 	}
 	inBubble(t, "of a host whose turn has not come", func(t *testing.T) {
 		w := newWorld(t, "", "a,b,c")
-		r := w.begin(event.VerbStop, 1, words("x"))
+		r := w.begin(event.VerbStop, 1, selecting("x"))
 		time.Sleep(time.Second)
 		w.machines["c"].cut()
 		r.ends(5, "x@a stopped", "x@b skipped", "x@c skipped")
 	})
 	inBubble(t, "of a host that has finished", func(t *testing.T) {
 		w := newWorld(t, "", "a,b,c")
-		r := w.begin(event.VerbStop, 1, words("x"))
+		r := w.begin(event.VerbStop, 1, selecting("x"))
 		time.Sleep(stepTime + time.Second)
 		w.machines["a"].cut()
 		r.ends(0, "x@a stopped", "x@b stopped", "x@c stopped")
 	})
 	inBubble(t, "in a watch", func(t *testing.T) {
 		w := newWorld(t, "", "a")
-		r := w.begin(event.VerbWatch, 0, words("x"))
+		r := w.begin(event.VerbWatch, 0, selecting("x"))
 		time.Sleep(time.Second)
 		w.machines["a"].cut()
 		r.ends(5, "x@a unknown")
@@ -198,7 +198,7 @@ func TestLostLinkAtAnyMoment(t *testing.T) {
 func TestIdleLinkStaysUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, "", "a")
-		job, err := w.prepare(event.VerbStop, 0, words("x"))
+		job, err := w.prepare(event.VerbStop, 0, selecting("x"))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -214,7 +214,7 @@ func TestAbortEndsAHostThatOnlyBeats(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, "", "a")
 		w.machines["a"].tamper = func(data []byte) []byte { return bytes.ReplaceAll(data, []byte(`"job":`), []byte(`"x":`)) }
-		r := w.begin(event.VerbStop, 0, words("x"))
+		r := w.begin(event.VerbStop, 0, selecting("x"))
 		time.Sleep(time.Minute)
 		r.Send(event.Command{Op: event.Abort})
 		r.ends(5, "x@a unknown")
@@ -225,7 +225,7 @@ func TestOneRefusalRefusesAll(t *testing.T) {
 	inBubble(t, "unreachable", func(t *testing.T) {
 		w := newWorld(t, "", "a,down,b")
 		w.machines["b"].absent = []string{"x"}
-		_, err := w.prepare(event.VerbStop, 0, words("x"))
+		_, err := w.prepare(event.VerbStop, 0, selecting("x"))
 		if err == nil || err.Error() != "down: cannot be reached" || fault.IsNoMatch(err) {
 			t.Errorf("got %#v", err)
 		}
@@ -233,11 +233,11 @@ func TestOneRefusalRefusesAll(t *testing.T) {
 	inBubble(t, "no match", func(t *testing.T) {
 		w := newWorld(t, "", "a,b")
 		w.machines["b"].absent = []string{"x"}
-		_, err := w.prepare(event.VerbStop, 0, words("x"))
+		_, err := w.prepare(event.VerbStop, 0, selecting("x"))
 		if refuses(t, err, `b: nothing matches "x"`, "--if-running"); !fault.IsNoMatch(err) {
 			t.Error("it is not a failure to match")
 		}
-		job, err := w.Prepare(t.Context(), orchestrate.Request{Verb: event.VerbStop, Selection: words("x"), IfRunning: true})
+		job, err := w.Prepare(t.Context(), orchestrate.Request{Verb: event.VerbStop, Selection: selecting("x"), IfRunning: true})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -261,7 +261,7 @@ func TestOneRefusalRefusesAll(t *testing.T) {
 		w := newWorld(t, "", "a")
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		_, err := w.Prepare(ctx, orchestrate.Request{Verb: event.VerbStop, Selection: words("x")})
+		_, err := w.Prepare(ctx, orchestrate.Request{Verb: event.VerbStop, Selection: selecting("x")})
 		synctest.Wait()
 		if refuses(t, err, "canceled"); w.machines["a"].jobs.Load() != 0 {
 			t.Error("the host keeps the job")

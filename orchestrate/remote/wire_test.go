@@ -38,13 +38,13 @@ func TestTimesAreOnTheLocalClock(t *testing.T) {
 				data, _ = encode(r.retime(wireEpoch(), wireEpoch().Add(skew)))
 				return data
 			}
-			rows, err := w.Find(t.Context(), words("x"), false)
+			rows, err := w.Find(t.Context(), selecting("x"), false)
 			if err != nil || time.Since(rows[0].Started) != time.Hour {
 				t.Errorf("got %+v, %v", rows, err)
 			}
 			time.Sleep(time.Minute)
 			began := time.Now()
-			r := w.begin(event.VerbStop, 0, words("x"))
+			r := w.begin(event.VerbStop, 0, selecting("x"))
 			r.ends(0, "x@a stopped")
 			if e := r.events[1]; !e.Time.Equal(began) || e.Body.(event.Stage).Deadline.Sub(began) != 10*time.Second {
 				t.Errorf("at %s came %+v", began, e)
@@ -62,7 +62,7 @@ func TestNoiseIsPassedOver(t *testing.T) {
 		w.machines["a"].tamper = func(data []byte) []byte {
 			return append([]byte("Welcome\r\n{\"id\":1}\nsoftstop link 9\n\x1b]0;\xff\x1e no newline"), data...)
 		}
-		w.begin(event.VerbStop, 0, words("x")).ends(0, "x@a stopped")
+		w.begin(event.VerbStop, 0, selecting("x")).ends(0, "x@a stopped")
 	})
 }
 
@@ -81,7 +81,7 @@ func TestBadPlansAreRefused(t *testing.T) {
 		inBubble(t, name, func(t *testing.T) {
 			w := newWorld(t, "", "a,b")
 			w.machines["a"].tamper = replacing(c.old, c.with)
-			_, err := w.prepare(event.VerbStop, 0, words("x"))
+			_, err := w.prepare(event.VerbStop, 0, selecting("x"))
 			refuses(t, err, "a: ", c.want)
 		})
 	}
@@ -98,7 +98,7 @@ func TestBadResultsEndTheLink(t *testing.T) {
 		inBubble(t, name, func(t *testing.T) {
 			w := newWorld(t, "", "a,b")
 			w.machines["a"].tamper = tamper
-			w.begin(event.VerbRestart, 1, words("x")).ends(5, "x@a unknown", "x@b skipped")
+			w.begin(event.VerbRestart, 1, selecting("x")).ends(5, "x@a unknown", "x@b skipped")
 		})
 	}
 }
@@ -123,7 +123,7 @@ func TestBadEventsAreDropped(t *testing.T) {
 				}
 				return data
 			}
-			r := w.begin(event.VerbStop, 0, words("x"))
+			r := w.begin(event.VerbStop, 0, selecting("x"))
 			if r.ends(0, "x@a stopped"); len(r.events) != len([]string{"plan", "stage", "result", "summary"}) {
 				t.Errorf("got %.100v", r.events)
 			}
@@ -155,7 +155,7 @@ func TestBadAnswersFailOnlyTheirCall(t *testing.T) {
 		refuses(t, err, "a tree that is out of order")
 		_, err = w.Evidence(t.Context(), "a", "huge")
 		refuses(t, err, "over the limit")
-		w.begin(event.VerbStop, 0, words("x")).ends(0, "x@a stopped")
+		w.begin(event.VerbStop, 0, selecting("x")).ends(0, "x@a stopped")
 	})
 }
 
@@ -181,7 +181,7 @@ func FuzzNearEnd(f *testing.F) {
 				}
 				return data
 			}
-			r := w.begin(event.VerbStop, 1, words("x"))
+			r := w.begin(event.VerbStop, 1, selecting("x"))
 			r.Wait(time.Second)
 			if _, err := json.Marshal(r.events); err != nil || len(outcomes(r.events)) != 2 {
 				t.Errorf("got %q, %v", outcomes(r.events), err)

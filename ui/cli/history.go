@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"softstop.example/softstop/orchestrate/history"
+	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/ui/text"
 )
 
@@ -43,7 +44,7 @@ func (c *call) printHistory(limit int) error {
 	for _, e := range entries {
 		what, result := string(e.Verb)+" "+text.Few(e.Targets), e.Unfinished
 		if e.Count > len(e.Targets) {
-			what = fmt.Sprintf("%s %s", e.Verb, text.Count(e.Count, "target"))
+			what = fmt.Sprintf("%s %s", e.Verb, words.Count(e.Count, "target"))
 		}
 		if e.Summary != nil {
 			result = text.Summary(*e.Summary)

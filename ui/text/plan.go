@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/words"
 )
 
 // Name writes a target's name, with its host if it has one.
@@ -29,7 +30,7 @@ func Names(plan event.Plan) []string {
 
 // Plan writes a plan as lines: a heading, then each target with its details indented under it.
 func Plan(plan event.Plan) []string {
-	heading := fmt.Sprintf("Plan: %s %s", plan.Verb, Count(len(plan.Targets), "target"))
+	heading := fmt.Sprintf("Plan: %s %s", plan.Verb, words.Count(len(plan.Targets), "target"))
 	if plan.Parallel > 0 {
 		heading += fmt.Sprintf(", %d at a time", plan.Parallel)
 	}
@@ -113,13 +114,7 @@ func Waits(plan event.Plan, target event.Target, step event.Step) (waits []event
 }
 
 // Few joins the first few names.
-func Few(names []string) string {
-	const most = 4
-	if len(names) > most+1 {
-		return Clean(fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most))
-	}
-	return Clean(strings.Join(names, ", "))
-}
+func Few(names []string) string { return Clean(words.Few(names, ", ")) }
 
 // The words for a step that had nothing to do.
 const (

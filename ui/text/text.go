@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/words"
 )
 
 // Unsafe reports whether a character could move the cursor, start an escape or reorder the text around it.
@@ -80,18 +81,6 @@ func Bytes(n uint64) string {
 	return fmt.Sprintf("%.0f%c", size, "BKMGTPE"[unit])
 }
 
-// Count writes "1 pool" or "2 pools".
-func Count(n int, noun string) string {
-	switch {
-	case n == 1:
-	case strings.HasSuffix(noun, "s"):
-		noun += "es"
-	default:
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
 // Progress writes what can be seen of a target from outside, or "" if there is nothing to see.
 func Progress(p event.Progress) string {
 	var parts []string
@@ -101,16 +90,16 @@ func Progress(p event.Progress) string {
 		case p.Connections == nil:
 			parts = append(parts, "connections unknown")
 		case len(p.Clients) > 0:
-			parts = append(parts, Count(*p.Connections, "connection")+" from "+strings.Join(p.Clients, ", "))
+			parts = append(parts, words.Count(*p.Connections, "connection")+" from "+strings.Join(p.Clients, ", "))
 		default:
-			parts = append(parts, Count(*p.Connections, "connection"))
+			parts = append(parts, words.Count(*p.Connections, "connection"))
 		}
 	}
 	if p.Queue != nil && *p.Queue > 0 {
 		parts = append(parts, fmt.Sprintf("%d waiting to be accepted", *p.Queue))
 	}
 	if p.Workers > 0 {
-		parts = append(parts, Count(p.Workers, "worker"))
+		parts = append(parts, words.Count(p.Workers, "worker"))
 	}
 	if p.WriteRate != nil && *p.WriteRate > 0 {
 		parts = append(parts, "writing "+Bytes(uint64(*p.WriteRate))+"/s")
