@@ -240,6 +240,33 @@ func TestAForkingTreeIsKilledWhole(t *testing.T) {
 	})
 }
 
+func TestSocketsAreFoundAroundGapsInTheDescriptors(t *testing.T) {
+	contract(t, func(t *testing.T, sys proc.Backend) {
+		for _, layout := range []string{"s", "-s", "--s", "s-s", "ss--s-s"} {
+			cmd := exec.Command("sleep", "600")
+			for _, slot := range layout {
+				var file *os.File
+				if slot == 's' {
+					listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+					if err != nil {
+						t.Fatal(err)
+					}
+					file, _ = listener.File()
+					listener.Close()
+				}
+				cmd.ExtraFiles = append(cmd.ExtraFiles, file)
+			}
+			p := proctest.Start(t, cmd)
+			for _, file := range cmd.ExtraFiles {
+				file.Close()
+			}
+			if held, err := sys.Held(p.PID); len(held) != strings.Count(layout, "s") {
+				t.Errorf("%s: found %v (%v)", layout, held, err)
+			}
+		}
+	})
+}
+
 func TestAKillThatComesTooLateIsNeedless(t *testing.T) {
 	for i := range 40 {
 		tree, leaving := tree(t, proc.Default(), sleeper(t).PID), i%2 == 0

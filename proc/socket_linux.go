@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"io"
 	"net/netip"
 	"os"
 	"slices"
@@ -165,13 +166,25 @@ func eachSocket(pid int, visit func(SocketID) bool) error {
 	}
 	defer unix.Close(dir)
 	var link [32]byte
-	return procfs.EachNumber(dir, func(fd int) bool {
+	read := func(fd int) (open, more bool) {
 		n, err := unix.Readlinkat(dir, strconv.Itoa(fd), link[:])
-		if err != nil {
-			return true
+		inode, socket := bytes.CutPrefix(link[:max(n, 0)], []byte("socket:["))
+		return err == nil, !socket || visit(SocketID(procfs.Decimal(inode)))
+	}
+	// Descriptors count up from 0, and listing one costs half as much as reading it. So the listing begins at the
+	// first gap. A descriptor's place in the folder is its number, after "." and "..".
+	next := 0
+	for open, more := true, true; open; next++ {
+		if open, more = read(next); !more {
+			return nil
 		}
-		inode, ok := bytes.CutPrefix(link[:n], []byte("socket:["))
-		return !ok || visit(SocketID(procfs.Decimal(inode)))
+	}
+	if _, err := unix.Seek(dir, int64(next+2), io.SeekStart); err != nil {
+		return err
+	}
+	return procfs.EachNumber(dir, func(fd int) bool {
+		_, more := read(fd)
+		return more
 	})
 }
 
