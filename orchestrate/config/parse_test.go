@@ -93,6 +93,7 @@ var mistakes = []struct {
 	{true, "services:\n  a:\n    port: 1\n    depends-on: b", `4:5: unknown key "depends-on" in service a`, `"depends_on"`},
 	{true, "services: {a: {prot: 1}}", "1:16: unknown key", `"port"`},
 	{true, "services: {a: {port:80}}", "unknown key", "space after the colon"},
+	{true, "services: {a: {port: 1, ready: 8080}}", "ready takes keys and values", "the keys are exec, http, port, timeout"},
 	{true, "services: [a]", "1:11: services takes keys and values, not a list", ""},
 	{true, "services: {a: }", "service a has no value", ""},
 	{true, "services: {a: {user: app}}", "1:12: service a does not say how to find", ""},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"maps"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -209,6 +210,10 @@ type fields map[string]func(entry)
 
 // read reads a mapping with fixed keys, and returns those that it has. Keys that start with "x-" hold anchors.
 func (r *reader) read(e entry, known fields) map[string]entry {
+	if r.err == nil && e.value.Kind == yaml.ScalarNode && e.value.Value != "" && !isNull(e.value) {
+		r.fail(e.value, "%s takes keys and values, not a single value", e.key).
+			try(`write "key: value", with a space after the colon; the keys are %s`, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+	}
 	given := map[string]entry{}
 	for _, item := range r.entries(e) {
 		if read := known[item.key]; read != nil {
@@ -225,12 +230,7 @@ func (r *reader) read(e entry, known fields) map[string]entry {
 }
 
 func (r *reader) unknownKey(in, item entry, known fields) {
-	var keys []string
-	for key := range known {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	hint := offer(item.key, keys)
+	hint := offer(item.key, slices.Sorted(maps.Keys(known)))
 	if before, _, joined := strings.Cut(item.key, ":"); joined && known[before] != nil {
 		hint = "put a space after the colon"
 	}
