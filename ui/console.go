@@ -110,7 +110,7 @@ func (c *console) settle() tea.Cmd {
 }
 
 func (c *console) render() []string {
-	foot := []string{"", footer(c.bindings(), c.width)}
+	foot := []string{"", ""}
 	if len(c.questions) > 0 {
 		c.questions[0].shown = true
 		foot = append(hang(" ", c.questions[0].text, bad, c.width-1), foot[1])
@@ -119,6 +119,8 @@ func (c *console) render() []string {
 	}
 	room := max(c.height-1-len(foot), 1)
 	heading, body, status := c.top().view(c.width, room)
+	// Which keys work can depend on how the screen has just been laid out.
+	foot[len(foot)-1] = footer(c.bindings(), c.width)
 	if foot[0] == "" {
 		foot[0] = " " + status
 	}

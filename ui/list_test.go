@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -159,6 +160,19 @@ func TestOnlyAPlanThatWasShownIsAccepted(t *testing.T) {
 	})
 	scene(t, func(t *testing.T) {
 		begun(open(t, webHost(), Options{DryRun: true}).press("s").sees("!y stop").press("y").sees("dry run"), 0)
+	})
+}
+
+func TestAWarningFarDownAPlanIsOneKeyAway(t *testing.T) {
+	listScene(t, "w", func(o *operator) {
+		o.press("s").sees("Plan: stop 1 target", "!next warning").press("esc")
+		o.change(func() {
+			for i := range 30 {
+				o.rows = slices.Insert(o.rows, 0, process(7000+i, "worker", "app", "worker", ":1"))
+			}
+		})
+		o.wait(refreshEvery)
+		o.press("* s").sees("1 warning", "w next warning", "!clients").press("w").sees("redis-server", "2 clients")
 	})
 }
 

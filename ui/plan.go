@@ -2,6 +2,7 @@ package ui
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"softstop.example/softstop/orchestrate"
@@ -24,6 +25,8 @@ type planScreen struct {
 	heading string
 	lines   []string
 	width   int
+	// warned holds the line at which each target with a warning begins.
+	warned []int
 }
 
 // prepare opens the plan for some rows. A watch sends nothing, so it needs no consent.
@@ -87,8 +90,15 @@ func (p *planScreen) keys() []binding {
 		accept.unless(p.refusal != nil, "there is no plan to accept").
 			unless(p.job == nil, "that y came before the plan, and did not count").
 			unless(p.c.DryRun, "this is a dry run, so no plan can be accepted"),
+		binding{keys: "w", label: "next warning", help: "scroll to the next target with a warning", spare: 2, do: p.nextWarning}.
+			unless(p.last == 0 || p.warned == nil, "no warning is out of sight"),
 		{keys: "esc n", label: label, help: "back out; nothing is signalled", do: p.back},
 	}, p.c.moves(p.scroll)...)
+}
+
+func (p *planScreen) nextWarning() {
+	at := slices.IndexFunc(p.warned, func(line int) bool { return min(line, p.last) > p.top })
+	p.top = p.warned[max(at, 0)]
 }
 
 func (p *planScreen) view(width, height int) (string, []string, string) {
@@ -111,7 +121,7 @@ func (p *planScreen) view(width, height int) (string, []string, string) {
 
 func (p *planScreen) layOut(width int) {
 	lines := text.Plan(p.plan)
-	p.width, p.heading, p.lines = width, " "+strong.paint(lines[0]), nil
+	p.width, p.heading, p.lines, p.warned = width, " "+strong.paint(lines[0]), nil, nil
 	warnings := len(p.plan.Warnings)
 	for _, target := range p.plan.Targets {
 		warnings += len(target.Warnings)
@@ -119,12 +129,16 @@ func (p *planScreen) layOut(width int) {
 	if warnings > 0 {
 		p.heading += "  " + warn.paint(words.Count(warnings, "warning"))
 	}
+	next := 0
 	for _, line := range lines[1:] {
 		if rest, ofTarget := strings.CutPrefix(line, "   "); ofTarget {
 			p.lines = append(p.lines, stageLines("    ", rest, width)...)
 		} else if rest, warning := strings.CutPrefix(line, "  "); warning {
 			p.lines = append(p.lines, hang(" ", rest, warn, width)...)
 		} else {
+			if next++; len(p.plan.Targets[next-1].Warnings) > 0 {
+				p.warned = append(p.warned, len(p.lines))
+			}
 			p.lines = append(append(p.lines, ""), hang(" ", line, strong, width)...)
 		}
 	}
