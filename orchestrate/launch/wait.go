@@ -166,12 +166,14 @@ func (w *wait) find(originRuns bool) {
 		pid int
 		err error
 	)
-	if originRuns {
-		pid, _ = w.Find(proc.TableUnder(proc.Default(), w.origin.PID), w.Selector)
-	}
-	if pid == 0 {
-		proc.Look(func(table *proc.Table) { pid, err = w.Find(table, w.Selector) })
-	}
+	proc.Look(func(host *proc.Table) {
+		if originRuns {
+			pid, _ = w.Find(proc.TableUnder(proc.Default(), w.origin.PID), w.Selector)
+		}
+		if pid == 0 {
+			pid, err = w.Find(host, w.Selector)
+		}
+	})
 	// What is older than the command has only taken the service's port.
 	if pid != 0 && w.launched && originRuns && proc.Read(proc.Default(), pid).Stat().Started.Before(w.origin.Stat().Started) {
 		pid = 0
