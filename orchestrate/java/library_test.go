@@ -128,6 +128,7 @@ func TestFaultsAreNamedAndLaterHooksStillRun(t *testing.T) {
 		s := c.end()
 		equal(t, "the losses", s.losses(), "deaf dropped 1, hangs timeout, throws failed")
 		equal(t, "the pool's state", s.pools["deaf"].State, report.Stuck)
+		contains(t, s.pools["deaf"].Detail, "Gate.await")
 		equal(t, "the failure", s.hooks["throws"].Detail, `java.lang.IllegalStateException: disk "full" é`)
 		if h := s.hooks["hangs"]; !strings.HasPrefix(h.Detail, "Gate.work:") || h.Done != 40 || h.Total != 100 || h.MS == 0 {
 			t.Errorf("the hook that hangs is %+v", h)
@@ -143,6 +144,18 @@ func TestStopHookGivesWayBeforeTheKill(t *testing.T) {
 	c.until("it asks for time for the hook's progress", func(s state) bool { return len(s.ofType(report.TypeExtend)) > 0 })
 	c.stage(report.Terminate, 2000)
 	contains(t, a.exits(143), "hook hangs timed out", "|last|jvm hook")
+}
+
+func TestAConsolesDeadlineReplacesTheDefaultHookTimeout(t *testing.T) {
+	t.Parallel()
+	a := start(t, javatest.Library(t, 17, "unhurried"))
+	c := a.connect(17)
+	c.stage(report.Drain, 8000)
+	c.until("it is drained", func(s state) bool { return s.phase() == report.PhaseDrained })
+	c.stage(report.Terminate, 60_000)
+	a.term()
+	equal(t, "the output", a.exits(143), "ready|jvm hook")
+	equal(t, "the losses", c.end().losses(), "")
 }
 
 func TestEveryTriggerAtOnceRunsEachHookOnce(t *testing.T) {

@@ -5,7 +5,7 @@ import softstop.internal.Messages;
 
 /** Shares out the time before the kill between the drain, the wait for cancelled tasks and the stop hooks. */
 final class Deadlines {
-    private static final long CANCEL_WAIT = 2000, EXIT_MARGIN = 500, LATER_HOOKS = 1000;
+    private static final long CANCEL_WAIT = 2000, EXIT_MARGIN = 500, LATER_HOOKS = 5000;
 
     volatile long drainTimeout = 20_000;
 
@@ -68,6 +68,11 @@ final class Deadlines {
         return killIsDue() ? Math.min(CANCEL_WAIT, reserve() / 3) : CANCEL_WAIT;
     }
 
+    /** Returns how long a console lets a drain hook run: for half of the drain, or until it stalls. It is 0 with no console. */
+    synchronized long drainHookLimit(long started, long stalls) {
+        return drainEnds < started ? 0 : Math.max((started + drainEnds) / 2, stalls);
+    }
+
     /** Returns when a stop hook must give way, so that those after it, and the JVM's exit, come before the kill. */
     synchronized long stopHookLimit(long started, boolean othersWait) {
         if (!killIsDue()) {
@@ -78,6 +83,6 @@ final class Deadlines {
             // The kill is overdue, so it is paused or will not come.
             return Clock.NEVER;
         }
-        return killAt - Math.min(EXIT_MARGIN, left / 4) - (othersWait ? Math.min(LATER_HOOKS, left / 3) : 0);
+        return killAt - Math.min(EXIT_MARGIN, left / 4) - (othersWait ? Math.min(LATER_HOOKS, left / 4) : 0);
     }
 }

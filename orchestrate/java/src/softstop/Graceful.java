@@ -104,7 +104,7 @@ public final class Graceful {
         return this;
     }
 
-    /** Sets the timeout of every hook that has none of its own. It is 5 s by default. */
+    /** Sets the timeout of every hook that has none of its own. By default it is 5 s, or what a console's deadline allows. */
     public Graceful hookTimeout(Duration timeout) {
         plan.hookTimeout = millis("hookTimeout", timeout);
         return this;

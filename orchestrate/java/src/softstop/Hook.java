@@ -27,6 +27,7 @@ public final class Hook {
     private String detail;
     private Thread thread;
     private long started;
+    private long advanced;
     private long ended;
     private long done;
     private long total;
@@ -58,6 +59,7 @@ public final class Hook {
 
     /** Reports its progress, from any thread. */
     public synchronized void progress(long done, long total) {
+        advanced = done > this.done ? Clock.now() : advanced;
         this.done = Math.max(0, done);
         this.total = Math.max(0, total);
     }
@@ -76,6 +78,11 @@ public final class Hook {
 
     synchronized long started() {
         return started;
+    }
+
+    /** Returns when its progress last rose, or 0. */
+    synchronized long advanced() {
+        return advanced;
     }
 
     synchronized void start(final Runnable whenEnded) {

@@ -172,10 +172,12 @@ final class Lifecycle extends Source {
 
     private long limit(Hook hook, Map<Hook, List<Hook>> order) {
         long own = hook.started() + plan.timeout(hook);
+        boolean untimed = plan.isUntimed(hook);
         if (hook.part != Part.STOP_HOOKS) {
-            return own;
+            return untimed ? Math.max(own, deadlines.drainHookLimit(hook.started(), hook.advanced() + plan.timeout(hook))) : own;
         }
-        return Math.min(own, deadlines.stopHookLimit(hook.started(), order.values().stream().anyMatch(first -> first.contains(hook))));
+        long beforeKill = deadlines.stopHookLimit(hook.started(), order.values().stream().anyMatch(first -> first.contains(hook)));
+        return untimed && beforeKill != Clock.NEVER ? beforeKill : Math.min(own, beforeKill);
     }
 
     private boolean ended(List<Pool> pools) {
@@ -214,7 +216,7 @@ final class Lifecycle extends Source {
         }
         for (Pool pool : pools) {
             if (!pool.ended(exitFromTask)) {
-                pool.giveUp("is stuck: a task ignores its interrupt");
+                pool.stuck();
             }
         }
     }

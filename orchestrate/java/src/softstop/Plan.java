@@ -18,8 +18,10 @@ final class Plan {
     /** The parts of the lifecycle, in order. */
     enum Part { DRAIN_HOOKS, SERVERS, POOLS, STOP_HOOKS }
 
+    private static final long HOOK_TIMEOUT = 5000;
+
     volatile long pause;
-    volatile long hookTimeout = 5000;
+    volatile Long hookTimeout;
 
     private final Map<String, Hook> hooks = new LinkedHashMap<>();
     private final Map<String, Pool> pools = new LinkedHashMap<>();
@@ -162,7 +164,12 @@ final class Plan {
     }
 
     synchronized long timeout(Hook hook) {
-        return hook.timeout != null ? hook.timeout : hook.part == Part.SERVERS ? Clock.NEVER : hookTimeout;
+        return hook.timeout != null ? hook.timeout : hook.part == Part.SERVERS ? Clock.NEVER : hookTimeout != null ? hookTimeout : HOOK_TIMEOUT;
+    }
+
+    /** Reports whether the app has left a hook's timeout to the default, which a console's deadline replaces. */
+    synchronized boolean isUntimed(Hook hook) {
+        return hook.timeout == null && hookTimeout == null && hook.part != Part.SERVERS;
     }
 
     /** Returns how long the stop hooks take if each uses all of its timeout. */

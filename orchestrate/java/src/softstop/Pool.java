@@ -33,6 +33,7 @@ final class Pool {
     private final AtomicReference<ExecutorService> inner;
     private volatile String state = Messages.OPEN;
     private volatile long dropped;
+    private volatile String detail;
     private long drainingSince;
     private long lastWork;
     private long lastCompleted;
@@ -212,7 +213,18 @@ final class Pool {
         }
     }
 
-    void giveUp(String why) {
+    /** Gives up on the tasks that have outlived their interrupt, and names one. */
+    void stuck() {
+        for (Thread thread : threads()) {
+            StackTraceElement[] stack = thread.getStackTrace();
+            if (Threads.innermost(stack, false) != null && !Threads.exiting(stack)) {
+                detail = Threads.where(stack);
+            }
+        }
+        giveUp("is stuck: a task ignores its interrupt" + (detail == null ? "" : " in " + detail));
+    }
+
+    private void giveUp(String why) {
         state = Messages.STUCK;
         Log.say("pool " + name + " " + why);
     }
@@ -225,6 +237,7 @@ final class Pool {
         String now = state;
         Counts counts = counts();
         Map<String, Object> message = Messages.pool(name, now, now.equals(Messages.DONE) ? new Counts(0, 0, counts.completed) : counts, dropped);
+        message.put("detail", Messages.clip(detail));
         message.put(Messages.EXECUTOR, inner);
         return message;
     }

@@ -83,6 +83,19 @@ public final class Library {
         Gate.await("never");
     }
 
+    /** Each of its hooks takes longer than the default timeout. */
+    static void unhurried() {
+        APP.onDrain("leave", () -> {
+            for (int step = 1; step <= 55; step++) {
+                Thread.sleep(100);
+                Graceful.progress(step, 55);
+            }
+        });
+        APP.onStop("flush", () -> Thread.sleep(5500));
+        say("ready");
+        Gate.await("never");
+    }
+
     private static void hang() {
         Graceful.progress(40, 100);
         while (true) {
