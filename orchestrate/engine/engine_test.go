@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -96,6 +97,30 @@ func results(events []event.Event, id event.ID) (found []event.Result) {
 		}
 	}
 	return found
+}
+
+func TestAStoreThatShowsNoSignOfStoppingIsNoted(t *testing.T) {
+	for _, c := range []struct {
+		listener  event.Listener
+		writeRate int64
+		want      int
+	}{{event.ListenerOpen, 0, 1}, {event.ListenerOpen, 2 << 20, 0}, {event.ListenerClosed, 0, 0}} {
+		synctest.Test(t, func(t *testing.T) {
+			j, acts := &job{}, stubborn
+			acts.listener, acts.writeRate = c.listener, c.writeRate
+			spec := j.add(acts)
+			spec.Spared, spec.Role, spec.Terminate.Timeout = true, "store", time.Minute
+			notes := 0
+			for _, e := range j.run(t) {
+				if note, ok := e.Body.(event.Note); ok && strings.Contains(note.Text, "refused to stop") {
+					notes++
+				}
+			}
+			if notes != c.want {
+				t.Errorf("%+v: %d notes", c, notes)
+			}
+		})
+	}
 }
 
 func TestOutcomesAndTimes(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate/engine"
+	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/proc"
 )
@@ -24,6 +25,7 @@ type behaviour struct {
 	// asksFor is sent as an extend each second of the stop.
 	asksFor   time.Duration
 	writeRate int64
+	listener  event.Listener
 	drain     engine.Stage
 }
 
@@ -142,7 +144,7 @@ func (f *fake) Drain() engine.Stage                    { return f.drain }
 
 func (f *fake) Sample() engine.Sample {
 	var s engine.Sample
-	s.WriteRate = &f.writeRate
+	s.WriteRate, s.Listener = &f.writeRate, f.listener
 	return s
 }
 

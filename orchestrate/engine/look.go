@@ -98,6 +98,9 @@ type outside struct {
 	busy bool
 	last Sample
 	at   time.Time
+	// stirred is when the target last showed a sign of stopping, and doubted is set once the lack of one is noted.
+	stirred time.Time
+	doubted bool
 }
 
 // sampleIn asks for a sample, and for more at intervals after it.
@@ -123,12 +126,28 @@ func (t *target) lookFromOutside(now time.Time) {
 			if !reflect.DeepEqual(sample.Progress, o.last.Progress) {
 				t.emit(sample.Progress)
 			}
+			t.noteRefusal(sample)
 			if o.last, o.at = sample, now; o.eager {
 				t.sampleIn(untilInterval)
 			}
 			t.sampleIn(o.every)
 		})
 	}()
+}
+
+// noteRefusal speaks up early in a long terminate stage that may be a wait for nothing: redis, for one, goes on serving
+// when it cannot save.
+func (t *target) noteRefusal(sample Sample) {
+	const patience = 15 * time.Second
+	o := &t.outside
+	writes := sample.WriteRate == nil || *sample.WriteRate >= hardWriting
+	if t.stage.Stage != report.Terminate || t.app != nil || sample.Listener != event.ListenerOpen || writes || o.stirred.IsZero() {
+		o.stirred = time.Now()
+	}
+	if !o.doubted && time.Since(o.stirred) >= patience && t.verb != event.VerbWatch {
+		o.doubted = true
+		t.note("still listens and has written little for " + patience.String() + "; if it has refused to stop, its log says why")
+	}
 }
 
 // clients is how many were connected at the last look.
