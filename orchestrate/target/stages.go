@@ -114,8 +114,7 @@ func (t *Target) PlanTerminate() (stage engine.Stage, reason string) {
 }
 
 // bySupervisor puts the supervisor's stop in place of a terminate stage's own actions. Where that stop would kill
-// before the stage is over, the target is signalled directly and the stop waits for its exit. That lets the supervisor
-// start a copy for a moment, so a server that shows no work is spared it.
+// before the stage is over, the target is signalled directly and the stop waits for its exit.
 func (t *Target) bySupervisor(own engine.Stage) (stage engine.Stage, reason string) {
 	// An app that reports can earn more time, for which a supervisor that waits no longer than this leaves no room.
 	const brief = 10 * time.Second
@@ -142,12 +141,8 @@ func (t *Target) bySupervisor(own engine.Stage) (stage engine.Stage, reason stri
 	if c.Signal == 0 || !t.Main.Handles(sig) {
 		return stage, c.Name
 	}
-	signal := t.action(config.Action{Signal: sig}, Source{})
-	signal.Needless = func() bool {
-		return t.Reports() == nil && len(t.listeners) > 0 && t.Sample().Meets(config.NoConnections)
-	}
 	stop.AfterExit = true
-	stage.Actions = []engine.Action{signal, stop}
+	stage.Actions = []engine.Action{t.action(config.Action{Signal: sig}, Source{}), stop}
 	return stage, fmt.Sprintf("%s, whose stop alone would kill it after %s", c.Name, c.KillsAfter)
 }
 

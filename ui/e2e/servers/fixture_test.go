@@ -273,9 +273,9 @@ def application(env, respond):
 
 // nodeApp is a slow app that drains at TERM or INT.
 const nodeApp = `const fs = require("fs");
+for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => server.close(() => process.exit()));
 const server = require("http").createServer((_, response) => {
 	fs.writeFileSync("began", "");
 	const wait = setInterval(() => fs.existsSync("go") && (clearInterval(wait), response.end("done")), 10);
 }).listen($PORT, "127.0.0.1");
-for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => server.close(() => process.exit()));
 `

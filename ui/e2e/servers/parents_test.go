@@ -155,13 +155,22 @@ func TestARespawnLeavesNothingBehind(t *testing.T) {
 	}
 }
 
+func TestAnIdleServerTakesItsTimeUnderASupervisorThatKillsEarly(t *testing.T) {
+	t.Parallel()
+	s := newServer(t).write("app.js", strings.Replace(nodeApp, "server.close(() => process.exit())", "setTimeout(process.exit, 2500)", 1))
+	down := supervisors["pm2"](s, proctest.Need(t, "node")+" app.js")
+	call := stop(t, s.at())
+	call.Exits(0).Ends("app.js", event.Stopped)
+	wantSignals(t, call, "", "INT")
+	s.staysStopped(down)
+}
+
 func TestASupervisorsKillIsForetoldAndReported(t *testing.T) {
 	t.Parallel()
-	s := newServer(t).write("app.js", strings.Replace(nodeApp, "server.close(() => process.exit())", "{}", 1))
-	supervisors["pm2"](s, proctest.Need(t, "node")+" app.js")
-	call := stop(t, s.at())
-	call.Exits(4).Says("it after 1.6s").Ends("app.js", event.Incomplete)
-	wantSignals(t, call, "", "")
+	s := newServer(t).write("deaf.py", "import signal, socket\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"+
+		"listener = socket.create_server(('127.0.0.1', $PORT))\nsignal.pause()\n")
+	supervisors["pm2"](s, "/usr/bin/python3 deaf.py")
+	stop(t, s.at()).Exits(4).Says("kills it after 1.6s").Ends("deaf.py", event.Incomplete)
 }
 
 // reporter has a hook that asks for time from TERM until the file "go" is there. Its drain ends at once.
