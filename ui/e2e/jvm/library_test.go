@@ -55,7 +55,7 @@ func TestFaultsAreNamedAndLaterHooksRun(t *testing.T) {
 			inLines, onScreen := start(t, faulty(t)), start(t, faulty(t))
 			lines, c := e2e.Start(t, e2e.Command(t, append([]string{"stop", inLines.pid}, flags...)...)), onScreen.console(flags...)
 			holds(t, lines.Exits(event.ExitLostWork).Stdout(), "hook last done", "incomplete", "pool deaf would not end", "hook throws failed", "disk ", "hook hangs ran out of time")
-			c.sees("deaf", "throws failed", "hangs ran out of time").quits(event.Incomplete)
+			c.sees(`pool deaf .* stuck`, "hook throws failed", "hook hangs timeout").quits(event.Incomplete)
 			holds(t, inLines.Output(), "last\n")
 			holds(t, onScreen.Output(), "last\n")
 		})
