@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/charmbracelet/x/term"
 	"golang.org/x/sys/unix"
@@ -43,6 +44,8 @@ func guard(modes string) {
 	if json.Unmarshal([]byte(modes), &saved) == nil && saved != nil {
 		_ = term.Restore(os.Stdin.Fd(), saved)
 	}
+	// Once the report has filled the socket, none of it can come between the lines below.
+	time.Sleep(50 * time.Millisecond)
 	_, _ = os.Stdout.WriteString(leave)
 	_, _ = os.Stdout.Write(beginning[:max(peek(), 0)])
 	_, _ = io.Copy(io.Discard, os.NewFile(report, "report"))
