@@ -93,7 +93,15 @@ func (t *target) drain(stage Stage) (_ event.Result, over bool) {
 	}
 	todo := &actions{t: t, todo: stage.Actions}
 	var settled time.Time
+	// The last look comes too late for these two: a master can outlive the workers and listeners that it has ended.
+	atLimit, queued := t.outside.clients(), 0
 	end := t.await(func() bool {
+		if stage.Limit != nil && time.Since(t.entered) < *stage.Limit {
+			atLimit = t.outside.clients()
+		}
+		if last := t.outside.last; last.Listener == event.ListenerOpen && last.Queue != nil {
+			queued = *last.Queue
+		}
 		if !todo.step() {
 			return false
 		}
@@ -112,7 +120,13 @@ func (t *target) drain(stage Stage) (_ event.Result, over bool) {
 	})
 	todo.end()
 	t.outside.eager = false
+	if queued > 0 && !t.life.Main {
+		t.note("exited with " + words.Count(queued, "client") + " still waiting to be accepted")
+	}
 	clients := t.outside.clients()
+	if cut := max(clients, atLimit); cut > 0 && !t.life.Main && stage.Limit != nil && time.Since(t.entered) >= *stage.Limit {
+		t.losses = append(t.losses, fmt.Sprintf("it cut %s at its own limit of %s", words.Count(cut, "client connection"), *stage.Limit))
+	}
 	switch {
 	case end == killOrdered || end == abortOrdered:
 		return t.interrupted(end), true
@@ -120,10 +134,7 @@ func (t *target) drain(stage Stage) (_ event.Result, over bool) {
 		return event.Result{Outcome: event.Denied, Reason: todo.denied}, true
 	case t.DrainOnly:
 		return t.drainedOnly(t.drainResult(stage, end)), true
-	case clients == 0:
-	case !t.life.Main && stage.Limit != nil && time.Since(t.entered) >= *stage.Limit:
-		t.losses = append(t.losses, fmt.Sprintf("it cut %s at its own limit of %s", words.Count(clients, "client connection"), *stage.Limit))
-	case t.life.Main && end != finished && stage.Cuts:
+	case clients > 0 && t.life.Main && end != finished && stage.Cuts:
 		t.losses = append(t.losses, "the terminate stage cut "+words.Count(clients, "client connection")+" that the drain had not finished")
 	}
 	return event.Result{}, false

@@ -71,15 +71,25 @@ func TestGunicornFinishesARequestAndShowsItsQueue(t *testing.T) {
 			p.Queue != nil && *p.Queue == 1
 	})
 	s.Await(t, "Handling signal: term")
-	queued.Close()
 	s.release()
 	inFlight.succeeds()
-	call.Exits(0).Ends("gunicorn", event.Stopped)
+	call.Exits(0).Says("exited with 1 client still waiting to be accepted").Ends("gunicorn", event.Stopped)
 	wantSignals(t, call, "", "TERM")
 	s.leaves(tree)
 	if drain := planOf(call).Targets[0].Stages[0]; drain.TimeoutMS <= 30000 {
 		t.Errorf("the drain has %d ms, which cuts in before gunicorn's own limit", drain.TimeoutMS)
 	}
+}
+
+func TestARequestThatGunicornCutsAtItsOwnLimitIsIncomplete(t *testing.T) {
+	t.Parallel()
+	// The master outlives its worker, so the last look from outside sees no client.
+	s := newServer(t).write("app.py", wsgi).write("gunicorn.conf.py", "import time\ngraceful_timeout = 1\ndef on_exit(_): time.sleep(1)\n").
+		start("gunicorn", "-b 127.0.0.1:$PORT app")
+	inFlight := s.request(s)
+	call := stop(t, s.at())
+	inFlight.isCut()
+	call.Exits(4).Says("it cut 1 client connection at its own limit of 1s").Ends("gunicorn", event.Incomplete)
 }
 
 func TestUwsgiStopsAndDoesNotReload(t *testing.T) {
