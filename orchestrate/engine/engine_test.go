@@ -99,6 +99,19 @@ func results(events []event.Event, id event.ID) (found []event.Result) {
 	return found
 }
 
+func TestAWatchTimesTheShutdownAndNotTheWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j, acts := &job{plan: event.Plan{Verb: event.VerbWatch}}, stubborn
+		acts.child, acts.leavesAt = true, time.Minute
+		j.add(acts)
+		f := j.fakes[0]
+		f.after(time.Minute+2*time.Second, func() { f.childLive = false })
+		if got := results(j.run(t), 1); got[0].ElapsedMS != 2000 || f.sent != nil {
+			t.Errorf("got %+v, having sent %v", got, f.sent)
+		}
+	})
+}
+
 func TestAStoreThatShowsNoSignOfStoppingIsNoted(t *testing.T) {
 	for _, c := range []struct {
 		listener  event.Listener

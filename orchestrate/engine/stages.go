@@ -271,6 +271,9 @@ func (t *target) watch() event.Result {
 			stage = report.Drain
 		}
 		if stage != t.stage.Stage && t.stage.Stage != report.Terminate {
+			if t.stage.Stage == "" {
+				t.began = time.Now()
+			}
 			t.enter(stage, "begun elsewhere", "begun elsewhere", -1)
 		}
 		return t.life.Gone()

@@ -183,7 +183,7 @@ func (h *Host) compose(selection orchestrate.Selection) ([]orchestrate.Row, erro
 	for _, pid := range slices.Sorted(maps.Keys(l.processes)) {
 		p := l.processes[pid]
 		row := p.row
-		if row.PID == 0 || !shown(p.Process) {
+		if row.PID == 0 || !shown(p.Process) || isLink(finder.Table, p.Process) {
 			continue
 		}
 		row.Protected, row.Ports = finder.Protected(p.Process), target.Ports(sockets[pid])
@@ -207,6 +207,13 @@ func (h *Host) compose(selection orchestrate.Selection) ([]orchestrate.Row, erro
 		}
 	}
 	return rows, nil
+}
+
+// isLink reports whether a process is part of an ssh link of this softstop. All else that it starts has a session of
+// its own.
+func isLink(table *proc.Table, p *proc.Process) bool {
+	self := table.Own()[0]
+	return p.Session() == self.Session() && slices.Contains(table.Ancestors(p), self)
 }
 
 // selected returns the test for the processes that a selection shows: its targets, with what runs under them.

@@ -18,18 +18,25 @@ import (
 // supervisedStartTimeout is for a target that is not in the file, and so has no ready timeout.
 const supervisedStartTimeout = time.Minute
 
-// addDependencies brings into a start what its services need, is not running, and runs on the same hosts.
+// addDependencies brings into a start what its services need.
 func (p *planner) addDependencies() {
 	for i := 0; i < len(p.found); i++ {
-		service := p.found[i].Service
-		for _, name := range service.DependsOn {
-			needed := p.File.Service(name)
-			listed := slices.ContainsFunc(p.found, func(f Found) bool { return f.Service == needed })
-			if !listed && p.services().matches[needed] == nil && slices.Equal(needed.Hosts, service.Hosts) {
-				p.found = append(p.found, Found{Service: needed})
-			}
+		for _, needed := range p.missingDependencies(p.found[i].Service) {
+			p.found = append(p.found, Found{Service: needed})
 		}
 	}
+}
+
+// missingDependencies lists what a service needs on its own hosts, that neither runs nor is in the plan.
+func (p *planner) missingDependencies(service *config.Service) (missing []*config.Service) {
+	for _, name := range service.DependsOn {
+		needed := p.File.Service(name)
+		listed := slices.Contains(missing, needed) || slices.ContainsFunc(p.found, func(f Found) bool { return f.Service == needed })
+		if !listed && p.services().matches[needed] == nil && slices.Equal(needed.Hosts, service.Hosts) {
+			missing = append(missing, needed)
+		}
+	}
+	return missing
 }
 
 // running returns the PID of a selector's first match, or 0.
@@ -47,6 +54,11 @@ func (p *planner) running(table *proc.Table, selector proc.Selector) (int, error
 }
 
 func (p *planner) planStart(spec *engine.Spec, found Found, t *target.Target) error {
+	if found.Service != nil {
+		for _, needed := range p.missingDependencies(found.Service) {
+			spec.Warnings = append(spec.Warnings, "it depends on "+needed.Name+", which is not running and is not being started")
+		}
+	}
 	if t != nil && t.Control != nil && t.Control.Start != nil {
 		p.planSupervisedStart(spec, found, t)
 		return nil
@@ -70,7 +82,7 @@ func (p *planner) planStart(spec *engine.Spec, found Found, t *target.Target) er
 		return result.PID, event.Result{Outcome: result.Outcome, Reason: result.Reason, Log: result.Log}
 	}
 	if p.Verb == event.VerbStart && found.Main != nil {
-		stage.Reason = "it is running already"
+		stage.Action, stage.Label, stage.Reason = "check that it is ready", "check", "it is running already"
 		if found.Service.Start == "" {
 			spec.Start = func(context.Context) (int, event.Result) { return found.Main.PID, event.Result{Outcome: event.Running} }
 		}

@@ -105,6 +105,18 @@ func TestAFailedStartHoldsBackItsDependants(t *testing.T) {
 	s.run(0, "status", "other")
 }
 
+func TestOnlyAStartBringsInADependency(t *testing.T) {
+	t.Parallel()
+	s := newStack(t, `services:
+  db: {match: ^sleep <db>, start: sleep <db>}
+  app: {match: ^sleep <app>, start: sleep <app>, depends_on: db}
+`)
+	s.run(0, "restart", "app").Says("it depends on db, which is not running")
+	s.run(3, "status", "db")
+	s.run(0, "start", "app").Says("check that it is ready")
+	s.run(0, "status", "db")
+}
+
 func TestRootRestartsAsTheOldUser(t *testing.T) {
 	t.Parallel()
 	as, s := proctest.Nobody(t), newStack(t, "services: {app: {match: ^sleep <app>, start: sleep <app>}}")
