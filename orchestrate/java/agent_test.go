@@ -204,6 +204,7 @@ func TestAgentShowsSpringsSteps(t *testing.T) {
 		a.open("lifecycle")
 		c.untilHook("spring: beans", "Gate.await:")
 		c.until("two beans of four are destroyed", func(s state) bool { h := s.hooks["spring: beans"]; return h.Done == 2 && h.Total == 4 })
+		c.until("it asks for time", func(s state) bool { return len(s.ofType(report.TypeExtend)) > 0 })
 		a.open("beans")
 		a.exits(143)
 		s := c.end()

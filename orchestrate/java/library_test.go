@@ -343,9 +343,13 @@ func TestSpringClosesAfterTheDrain(t *testing.T) {
 		c := a.attach()
 		equal(t, "the hooks", names(c.now().hooks), "spring")
 		// After System.exit, Spring's own hook would run at once.
-		a.open("event", "lifecycle", "beans", "stop")
+		a.open("event", "lifecycle", "stop")
 		c.untilPool(report.Pool{Name: "workers", State: report.Draining, Active: 1})
 		a.open("go")
+		c.until("the beans that it has destroyed earn time", func(s state) bool {
+			return s.hooks["spring"].Done == 2 && s.hooks["spring"].Total == 4 && len(s.ofType(report.TypeExtend)) > 0
+		})
+		a.open("beans")
 		contains(t, a.exits(0), "task saw active=true", "closing on softstop-hook-spring")
 		equal(t, "the losses", c.end().losses(), "")
 	})

@@ -79,7 +79,7 @@ public final class Graceful {
     public Hook spring(AutoCloseable context) {
         try {
             Field own = Fields.open(Objects.requireNonNull(context, "context").getClass(), "shutdownHook");
-            Hook hook = onStop("spring", context).phase(Integer.MAX_VALUE).timeout(SPRING_TIMEOUT);
+            Hook hook = onStop("spring", context).closes(context).phase(Integer.MAX_VALUE).timeout(SPRING_TIMEOUT);
             Thread racing = (Thread) own.get(context);
             if (racing != null) {
                 Runtime.getRuntime().removeShutdownHook(racing);

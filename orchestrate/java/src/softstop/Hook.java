@@ -2,8 +2,10 @@ package softstop;
 
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import softstop.internal.Beans;
 import softstop.internal.Clock;
 import softstop.internal.Log;
 import softstop.internal.Messages;
@@ -23,6 +25,8 @@ public final class Hook {
     private final Plan plan;
     private final AutoCloseable action;
     private final ClassLoader loader = Thread.currentThread().getContextClassLoader();
+    private final Beans beans = new Beans();
+    private List<Object> contexts;
     private String state = Messages.PENDING;
     private String detail;
     private Thread thread;
@@ -64,7 +68,17 @@ public final class Hook {
         this.total = Math.max(0, total);
     }
 
+    /** Takes its progress from the beans of a Spring context. */
+    synchronized Hook closes(Object springContext) {
+        contexts = Collections.singletonList(springContext);
+        return this;
+    }
+
     synchronized long progress() {
+        if (contexts != null && (is(Messages.RUNNING) || is(Messages.DONE))) {
+            beans.count(contexts);
+            progress(is(Messages.DONE) ? beans.total() : beans.destroyed(), beans.total());
+        }
         return done;
     }
 
@@ -88,6 +102,7 @@ public final class Hook {
     synchronized void start(final Runnable whenEnded) {
         state = Messages.RUNNING;
         started = Clock.now();
+        progress();
         try {
             thread = new Thread("softstop-hook-" + name) {
                 @Override
@@ -150,7 +165,7 @@ public final class Hook {
 
     synchronized Map<String, Object> report() {
         boolean running = is(Messages.RUNNING);
-        return Messages.hook(name, state, done, total, running ? Threads.where(thread.getStackTrace()) : detail,
+        return Messages.hook(name, state, progress(), total, running ? Threads.where(thread.getStackTrace()) : detail,
                 started == 0 ? 0 : (running ? Clock.now() : ended) - started);
     }
 }

@@ -29,6 +29,7 @@ public final class Agent extends Source implements Runnable {
     private volatile long stagedUntil;
     private volatile boolean exiting;
     private boolean wasStopping;
+    private long hookSteps;
 
     private Agent() throws ReflectiveOperationException {
         signalHandlers = (Map<?, ?>) Fields.open(Class.forName(Fields.JAVA == 8 ? "sun.misc.Signal" : "jdk.internal.misc.Signal"), "handlers").get(null);
@@ -91,10 +92,16 @@ public final class Agent extends Source implements Runnable {
         for (SeenPool pool : pools.find(claimed, stopping)) {
             progressed |= pool.report(state, stopping, shuttingDown, last);
         }
-        if (progressed && !last) {
+        int firstHook = state.size();
+        hooks.report(state);
+        long steps = 0;
+        for (Map<String, Object> hook : state.subList(firstHook, state.size())) {
+            steps += hook.get("state").equals(Messages.RUNNING) ? (Long) hook.get("done") : 0;
+        }
+        if ((progressed || steps > hookSteps) && !last) {
             progressed(0);
         }
-        hooks.report(state);
+        hookSteps = steps;
         if (libraryPhase == null) {
             state.add(Messages.phase(last ? Messages.DONE : shuttingDown ? Messages.TERMINATING : Messages.RUNNING));
         }

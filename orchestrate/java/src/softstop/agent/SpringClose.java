@@ -5,6 +5,7 @@ import java.util.Collection;
 import java.util.ConcurrentModificationException;
 import java.util.List;
 import java.util.Map;
+import softstop.internal.Beans;
 import softstop.internal.Fields;
 import softstop.internal.Messages;
 import softstop.internal.Threads;
@@ -17,9 +18,8 @@ final class SpringClose {
     private final Object hook;
     /** When each step began, and then when the last one ended, in the hook's own time. */
     private final long[] began = new long[STEPS.length + 1];
+    private final Beans beans = new Beans();
     private int step;
-    private long beans;
-    private long left;
 
     private SpringClose(Object hook) {
         this.hook = hook;
@@ -41,12 +41,7 @@ final class SpringClose {
         } catch (ConcurrentModificationException | ArrayIndexOutOfBoundsException closing) {
             return;
         }
-        left = 0;
-        for (Object context : contexts) {
-            Object disposable = Fields.get(context, "beanFactory", "disposableBeans");
-            left += disposable instanceof Map ? ((Map<?, ?>) disposable).size() : 0;
-        }
-        beans = Math.max(beans, left);
+        beans.count(contexts);
     }
 
     private static int stepOf(StackTraceElement[] stack) {
@@ -62,10 +57,9 @@ final class SpringClose {
             began[++step] = ms;
         }
         for (int i = 0; i < STEPS.length; i++) {
-            // Spring takes a bean off its list before it destroys it.
-            long done = i != BEANS || step < BEANS ? 0 : step > BEANS ? beans : Math.max(0, beans - left - 1);
+            long done = i != BEANS || step < BEANS ? 0 : step > BEANS ? beans.total() : beans.destroyed();
             state.add(Messages.hook(name + ": " + STEPS[i], i < step ? Messages.DONE : i == step ? hookState : Messages.PENDING,
-                    done, i == BEANS ? beans : 0, i == step ? detail : null, i > step ? 0 : (i < step ? began[i + 1] : ms) - began[i]));
+                    done, i == BEANS ? beans.total() : 0, i == step ? detail : null, i > step ? 0 : (i < step ? began[i + 1] : ms) - began[i]));
         }
     }
 }
