@@ -14,7 +14,9 @@ import (
 // stores, unless that goes against the file.
 func Arrange(verb event.Verb, targets []event.Target, file *config.File, parallel int) (plan event.Plan, from []int) {
 	g := make(graph, len(targets))
-	if verb != event.VerbWatch {
+	if verb == event.VerbWatch {
+		parallel = 0
+	} else {
 		g.declare(targets, file)
 		if verb != event.VerbKill && verb != event.VerbStart {
 			g.infer(targets)

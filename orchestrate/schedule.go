@@ -1,6 +1,7 @@
 package orchestrate
 
 import (
+	"cmp"
 	"slices"
 
 	"softstop.example/softstop/orchestrate/event"
@@ -33,6 +34,8 @@ type step struct {
 	name          string
 	before, after []*step
 	waiting       int
+	// neededBy names a target that has not stopped and that this stop waits for, directly or not.
+	neededBy string
 	// sent is set once Begin or Skip has been sent, and begun for Begin.
 	sent, begun bool
 	outcome     event.Outcome
@@ -95,14 +98,39 @@ func (s *schedule) finish(id event.ID, result event.Result) bool {
 		s.halt = "the roll was halted, because " + st.name + " ended as " + string(result.Outcome)
 	}
 	for _, next := range st.after {
-		if next.waiting--; next.waiting == 0 && s.opened {
-			s.release(next)
+		if next.id == st.id || st.waiting == 0 {
+			s.pass(st, next)
 		}
 	}
 	if s.opened {
 		s.fill()
 	}
 	return true
+}
+
+// pass ends the wait of next for first. A target that has gone before its turn keeps its place in the order: what
+// comes after it still waits for what comes before it, and is left running if that does not stop.
+func (s *schedule) pass(first, next *step) {
+	if next.step == event.StopStep {
+		if !first.outcome.Reached() {
+			next.neededBy = cmp.Or(next.neededBy, first.name)
+		}
+		next.neededBy = cmp.Or(next.neededBy, first.neededBy)
+	}
+	if next.waiting--; next.waiting > 0 {
+		return
+	}
+	if next.outcome == "" {
+		if s.opened {
+			s.release(next)
+		}
+		return
+	}
+	for _, later := range next.after {
+		if later.id != next.id {
+			s.pass(next, later)
+		}
+	}
 }
 
 // leftRunning reports whether a target's stop has ended without stopping it.
@@ -125,14 +153,15 @@ func (s *schedule) release(st *step) {
 
 // obstacle says why a step must not begin, once those before it have ended.
 func (st *step) obstacle() string {
+	if st.neededBy != "" {
+		return "left running, because " + st.neededBy + " did not stop"
+	}
 	for _, first := range st.before {
 		switch {
 		case first.step == event.StartStep && !first.up:
 			return first.name + " did not start"
-		case first.step == event.StopStep && !first.outcome.Reached() && first.id == st.id:
-			return "it was not stopped"
 		case first.step == event.StopStep && !first.outcome.Reached():
-			return "left running, because " + first.name + " did not stop"
+			return "it was not stopped"
 		}
 	}
 	return ""

@@ -20,6 +20,8 @@ type span struct{ from, to time.Duration }
 type timedJob struct {
 	plan  event.Plan
 	fails map[string]event.Outcome
+	// gone is a target that has stopped by itself when the job starts.
+	gone  event.ID
 	emit  func(event.Event)
 	began time.Time
 
@@ -33,6 +35,9 @@ func (j *timedJob) Close()           {}
 
 func (j *timedJob) Start(emit func(event.Event)) error {
 	j.emit, j.began, j.spans = emit, time.Now(), map[string]span{}
+	if j.gone != 0 {
+		emit(event.Event{ID: j.gone, Body: event.Result{Step: event.StopStep, Outcome: event.Stopped}})
+	}
 	return nil
 }
 
@@ -140,6 +145,7 @@ func TestOrderAndFailures(t *testing.T) {
 		roles    map[string]string
 		parallel int
 		fails    map[string]event.Outcome
+		gone     event.ID
 		want     string
 		exit     int
 	}{
@@ -151,6 +157,10 @@ func TestOrderAndFailures(t *testing.T) {
 			want: "[start c start a]"},
 		{name: "what a held target needs is left running", verb: event.VerbStop, file: chain, fails: map[string]event.Outcome{"stop a": event.Held},
 			want: "[stop a]", exit: 5},
+		{name: "a held target is waited for through one that has gone", verb: event.VerbStop, file: chain, gone: 2,
+			fails: map[string]event.Outcome{"stop a": event.Held}, want: "[stop a]", exit: 5},
+		{name: "a restart starts one that has gone, in its turn", verb: event.VerbRestart, file: chain, gone: 2,
+			want: "[stop a stop c start c start b start a]"},
 		{name: "a kill does not hold up the rest", verb: event.VerbStop, file: chain, fails: map[string]event.Outcome{"stop a": event.Killed},
 			want: "[stop a stop b stop c]", exit: 4},
 		{name: "a failed start starts no dependant", verb: event.VerbStart, file: chain, fails: map[string]event.Outcome{"start b": event.Failed},
@@ -172,12 +182,18 @@ func TestOrderAndFailures(t *testing.T) {
 						}
 					}
 				}
-				j := &timedJob{fails: c.fails}
+				j := &timedJob{fails: c.fails, gone: c.gone}
 				j.plan, _ = orchestrate.Arrange(c.verb, targets, c.file, c.parallel)
 				if summary := carryOut(t, j); fmt.Sprint(j.order) != c.want || summary.Exit != c.exit {
 					t.Errorf("got %v and exit %d, want %s and %d", j.order, summary.Exit, c.want, c.exit)
 				}
 			})
 		})
+	}
+}
+
+func TestAWatchHasNoLimit(t *testing.T) {
+	if plan, _ := orchestrate.Arrange(event.VerbWatch, nil, nil, 1); plan.Parallel != 0 {
+		t.Errorf("it watches %d at a time", plan.Parallel)
 	}
 }
