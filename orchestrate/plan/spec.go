@@ -110,6 +110,8 @@ func (p *planner) planStop(spec *engine.Spec, found Found, t *target.Target) (er
 		}
 		if t.Control == nil {
 			t.Parent = cmp.Or(ruling.Master, p.loopOver(t.Main))
+		} else if p.flags.Terminate.Timeout == nil && (found.Service == nil || found.Service.Terminate.Timeout == nil) {
+			t.Rules.Terminate.Timeout = new(max(*t.Rules.Terminate.Timeout, t.Control.KillsAfter))
 		}
 	}
 	if p.Verb != event.VerbKill {

@@ -21,7 +21,9 @@ func (p *planner) warnings(t *target.Target) (warnings []string) {
 		if t.Control.Wrapped && t.Control.Stop != nil {
 			warn("%s follows once it has gone", t.Control.Stop)
 		} else if after := t.Control.KillsAfter; after > 0 && after < *t.Rules.Terminate.Timeout && p.Verb != event.VerbKill {
-			warn("the supervisor kills it after %s of the terminate stage; what needs longer belongs in a drain", after)
+			if stage, _ := t.PlanTerminate(); stage.Actions[0].Signal == 0 {
+				warn("the supervisor kills it after %s of the terminate stage; what needs longer belongs in a drain", after)
+			}
 		}
 	}
 	if t.Parent != nil {

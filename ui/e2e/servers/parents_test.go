@@ -162,6 +162,9 @@ func TestAnIdleServerTakesItsTimeUnderASupervisorThatKillsEarly(t *testing.T) {
 	call := stop(t, s.at())
 	call.Exits(0).Ends("app.js", event.Stopped)
 	wantSignals(t, call, "", "INT")
+	if warnings := planOf(call).Targets[0].Warnings; strings.Contains(fmt.Sprint(warnings), "kills it") {
+		t.Errorf("the plan warns: %q", warnings)
+	}
 	s.staysStopped(down)
 }
 
@@ -207,6 +210,15 @@ func TestAHookKeepsItsExtraTimeUnderASupervisor(t *testing.T) {
 	call.Exits(0).Ends("app.py", event.Stopped)
 	wantSignals(t, call, "", "TERM")
 	s.staysStopped(down)
+}
+
+func TestTheTerminateStageIsAsLongAsTheSupervisorWouldWait(t *testing.T) {
+	t.Parallel()
+	s := newServer(t).write("app.js", nodeApp)
+	must(t, os.Chmod(s.dir, 0o755))
+	supervisortest.PM2(t, s.dir, `{"script": "app.js", "kill_timeout": 60000}`, nil)
+	e2e.Run(t, 0, "stop", "--dry-run", s.listens().at()).Says("stop 0, up to 1m")
+	e2e.Run(t, 0, "stop", "--dry-run", "--term-timeout=2s", s.at()).Says("stop 0, up to 2s")
 }
 
 func TestRestartGoesThroughTheSupervisor(t *testing.T) {
