@@ -327,4 +327,14 @@ func TestPidfiles(t *testing.T) {
 		t.Fatal(err)
 	}
 	refused("belongs to")
+	// After a reboot the number can be anybody's.
+	selects(t, sys, proc.Selector{Pidfile: path, Name: "nginx"})
+	selects(t, sys, proc.Selector{Pidfile: path, Port: proc.Port{Number: proctest.Port(t)}})
+	threads, _ := filepath.Glob("/proc/self/task/*")
+	for _, thread := range threads {
+		if tid := filepath.Base(thread); tid != strconv.Itoa(os.Getpid()) {
+			write(tid)
+			selects(t, sys, proc.Selector{Pidfile: path})
+		}
+	}
 }

@@ -17,10 +17,18 @@ import (
 	"softstop.example/softstop/proc/inside"
 )
 
-// byPidfile returns the process that a pidfile names. With settled, other selectors will confirm it, so a process
-// that is younger than the file is not refused.
-func (t *Table) byPidfile(path string, settled bool) ([]*Process, error) {
-	const otherwise = "select the process by name or port instead"
+const otherwise = "select the process by name or port instead"
+
+// pidfile is what a pidfile says, with the facts that tell whether to believe it.
+type pidfile struct {
+	path    string
+	pid     int
+	written time.Time
+	// owners are those of the file and of the link to it.
+	owners [2]int
+}
+
+func readPidfile(path string) (*pidfile, error) {
 	file, err := inside.View{User: inside.User{UID: os.Geteuid(), GID: os.Getegid()}}.Open(path, os.O_RDONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.NoMatch("pidfile %s does not exist", path).Try("the service may not be running; or %s", otherwise)
@@ -39,25 +47,33 @@ func (t *Table) byPidfile(path string, settled bool) ([]*Process, error) {
 	if err != nil {
 		return nil, fault.New("pidfile %s %v", path, err).Try("its first line must be the PID; or %s", otherwise)
 	}
-	found, err := t.byPID(pid)
-	if fault.IsNoMatch(err) {
-		return nil, fault.NoMatch("pidfile %s is stale: no process has PID %d", path, pid).Try("the service is not running; or %s", otherwise)
+	owner := func(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
+	return &pidfile{path, pid, info.ModTime(), [2]int{owner(info), owner(link)}}, nil
+}
+
+// byPidfile returns the process that a pidfile names. The number may since have gone to a thread, which is no process.
+func (t *Table) byPidfile(f *pidfile) ([]*Process, error) {
+	found, err := t.byPID(f.pid)
+	if fault.IsNoMatch(err) || t.Get(f.pid).isThread() {
+		return nil, fault.NoMatch("pidfile %s is stale: no process has PID %d", f.path, f.pid).Try("the service is not running; or %s", otherwise)
 	}
-	if err != nil {
-		return nil, err
-	}
-	p := found[0]
-	if late := p.Stat().Started.Sub(info.ModTime()); late > 2*time.Second && !settled {
-		return nil, fault.New("pidfile %s is stale: %s started %s after it was written", path, p, late.Round(time.Second)).
+	return found, err
+}
+
+// vouchesFor refuses a process that the file is not proof of. With settled, other selectors have confirmed it, so it
+// may be younger than the file.
+func (f *pidfile) vouchesFor(p *Process, settled bool) error {
+	if late := p.Stat().Started.Sub(f.written); late > 2*time.Second && !settled {
+		return fault.New("pidfile %s is stale: %s started %s after it was written", f.path, p, late.Round(time.Second)).
 			Try("the PID has been reused; remove the file, or %s", otherwise)
 	}
 	// Whoever can write the file, or point a link at another, chooses who is signalled.
-	for _, info := range []fs.FileInfo{info, link} {
-		if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != 0 && owner != p.Status().UID && owner != p.Status().EUID {
-			return nil, fault.New("pidfile %s belongs to %s, but %s runs as %s", path, UserName(owner), p, p.User()).Try(otherwise)
+	for _, owner := range f.owners {
+		if owner != 0 && owner != p.Status().UID && owner != p.Status().EUID {
+			return fault.New("pidfile %s belongs to %s, but %s runs as %s", f.path, UserName(owner), p, p.User()).Try(otherwise)
 		}
 	}
-	return found, nil
+	return nil
 }
 
 func parsePidfile(raw []byte) (int, error) {

@@ -73,6 +73,9 @@ func (p *Process) hidden() bool {
 	return unread(p) && unread(p.Again())
 }
 
+// isThread reports whether the number is that of a thread other than a process's first.
+func (p *Process) isThread() bool { return p.Status().TGID != p.PID && p.Status().TGID != 0 }
+
 // Status has the user and the signal masks. Its users are -1 if it cannot be read.
 func (p *Process) Status() procfs.Status {
 	return p.status.get(func() procfs.Status {

@@ -101,13 +101,16 @@ func (t *Table) Select(s Selector) ([]*Process, error) {
 	}
 	var (
 		found []*Process
+		file  *pidfile
 		err   error
 	)
 	switch {
 	case s.PID != 0:
 		found, err = t.byPID(s.PID)
 	case s.Pidfile != "":
-		found, err = t.byPidfile(s.Pidfile, s.Name != "" || s.Match != nil || s.Port.Number != 0)
+		if file, err = readPidfile(s.Pidfile); err == nil {
+			found, err = t.byPidfile(file)
+		}
 	case s.Name != "" || s.Match != nil:
 		self := t.Get(os.Getpid())
 		found, err = t.Scan(func(p *Process) bool {
@@ -130,6 +133,12 @@ func (t *Table) Select(s Selector) ([]*Process, error) {
 		}
 	}
 	switch {
+	case len(found) > 0 && file != nil:
+		// Only now, so that a stale file whose process the other selectors rule out is no match, and no refusal.
+		if err := file.vouchesFor(found[0], s.Name != "" || s.Match != nil || s.Port.Number != 0); err != nil {
+			return nil, err
+		}
+		return found, nil
 	case len(found) > 0:
 		return found, nil
 	case t.Get(1).hidden():
@@ -152,7 +161,7 @@ func (t *Table) byPID(pid int) ([]*Process, error) {
 			err.Hint = fmt.Sprintf("write :%d to select by port", pid)
 		}
 		return nil, err
-	case p.Status().TGID != pid && p.Status().TGID != 0:
+	case p.isThread():
 		return nil, fault.New("%d is a thread of %s", pid, t.Get(p.Status().TGID)).Try("give the PID of the process, %d", p.Status().TGID)
 	}
 	return []*Process{p}, nil
