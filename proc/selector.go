@@ -112,10 +112,8 @@ func (t *Table) Select(s Selector) ([]*Process, error) {
 			found, err = t.byPidfile(file)
 		}
 	case s.Name != "" || s.Match != nil:
-		self := t.Get(os.Getpid())
 		found, err = t.Scan(func(p *Process) bool {
-			// Another softstop has the pattern among its own arguments.
-			return described(p) && t.Protected(p) == "" && (s.Match == nil || p.Exe() != self.Exe() || p.Program() != self.Program())
+			return described(p) && t.Protected(p) == "" && !t.isSubshell(p) && (s.Match == nil || !t.echoes(p, s.Match))
 		})
 	case s.Port.Number != 0:
 		found, err = t.byPort(s.Port)

@@ -133,24 +133,6 @@ func (t *Table) ChildrenOf(p *Process) (children []*Process) {
 	return children
 }
 
-// Own lists softstop and its ancestors.
-func (t *Table) Own() []*Process { return t.own() }
-
-// Protected says why a process is never signalled, or returns "".
-func (t *Table) Protected(p *Process) string {
-	switch at := slices.Index(t.own(), p); {
-	case p.PID == 1:
-		return "the system's init process"
-	case p.Stat().Kernel:
-		return "a kernel thread"
-	case at == 0:
-		return "softstop itself"
-	case at > 0:
-		return "a process that softstop runs under"
-	}
-	return ""
-}
-
 // Pin fixes the identity of a process of this table. It returns ErrChanged unless all that the table has read about
 // the PID is certain to be about the process that is pinned.
 func (t *Table) Pin(p *Process) (Handle, error) {

@@ -181,6 +181,24 @@ func TestTheCallingShellIsNeverSelected(t *testing.T) {
 	}
 }
 
+func TestTheRestOfTheCallIsNeverSelected(t *testing.T) {
+	t.Parallel()
+	target := proctest.Start(t, exec.Command("sleep", "607"))
+	watch := e2e.Start(t, exec.Command("timeout", "600", e2e.Binary(t), "watch", "--match", "^sleep 607|rest-of-call")).AwaitStdout("Plan")
+	script := filepath.Join(t.TempDir(), "rest-of-call")
+	// Each reader opens the pipe of the gate once it runs, and softstop starts after that.
+	const source = `cd "${0%/*}"; mkfifo gate
+{ : <gate; "$1" stop rest-of-call; echo "name $?"; } | { : >gate; while read -r line; do echo "$line"; done; }
+{ exec 3<gate; "$1" stop --match rest-of-call; echo "pattern $?" >&2; } | tee gate rest-of-call.log`
+	if err := os.WriteFile(script, []byte(source), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p := proctest.Start(t, exec.Command("sh", script, e2e.Binary(t)))
+	if p.Wait(t) != 0 || !strings.Contains(p.Output(), "name 1") || !strings.Contains(p.Output(), "pattern 1") || !watch.Running() || !target.Running() {
+		t.Errorf("the script ended with %v", p.Wait(t))
+	}
+}
+
 func TestAServiceUnderAnInteractiveShellIsNotSwallowed(t *testing.T) {
 	t.Parallel()
 	cmd := exec.Command("sh", "-i")
