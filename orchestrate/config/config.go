@@ -3,6 +3,7 @@ package config
 
 import (
 	"regexp"
+	"slices"
 	"time"
 
 	"softstop.example/softstop/proc"
@@ -31,6 +32,14 @@ func (f *File) Service(name string) *Service {
 	return nil
 }
 
+// Here lists the services that are on this machine. f may be nil.
+func (f *File) Here() []*Service {
+	if f == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(f.Services), func(s *Service) bool { return s.Elsewhere })
+}
+
 // Suggest returns the name of the service that a mistyped name is nearest to, or "". f may be nil.
 func (f *File) Suggest(name string) string {
 	if f == nil {
@@ -49,6 +58,8 @@ type Service struct {
 	Selector  proc.Selector
 	DependsOn []string
 	Hosts     []string
+	// Elsewhere means that the service is not on this machine, so its selectors say nothing of a process here.
+	Elsewhere bool
 	// Profile names the profile to use in place of the detected one, or is NoProfile.
 	Profile string
 	Rules

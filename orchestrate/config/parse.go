@@ -89,7 +89,7 @@ func (r *reader) service(e entry, refs *references) *Service {
 			})
 		},
 		"hosts": func(e entry) {
-			if s.Hosts = r.words(e, r.checkHost); len(s.Hosts) == 0 {
+			if s.Hosts, s.Elsewhere = r.words(e, r.checkHost), true; len(s.Hosts) == 0 {
 				r.fail(e.at, "hosts is empty").try("name a host, or remove the key for a service on this machine")
 			}
 		},

@@ -48,7 +48,7 @@ func TestEveryKey(t *testing.T) {
 	plain := Ready{Timeout: time.Minute}
 	want := []*Service{{
 		Name: "gateway", Selector: proc.Selector{Pidfile: "/srv/run/nginx.pid"}, Profile: "nginx", Dir: "/srv", Ready: plain,
-		Hosts: []string{"web-1", "admin@web-2"}, DependsOn: []string{"orders", "billing"},
+		Hosts: []string{"web-1", "admin@web-2"}, Elsewhere: true, DependsOn: []string{"orders", "billing"},
 		Rules: Rules{Drain: Stage{Until: NoConnections, Limit: new(time.Minute), Actions: []Action{
 			{HTTP: &HTTP{Method: "POST", URL: "http://127.0.0.1:9000/leave"}},
 			{HTTP: &HTTP{Method: "PUT", URL: "http://127.0.0.1:9000/state", Body: "down", Headers: map[string]string{"Content-Type": "text/plain"}}},

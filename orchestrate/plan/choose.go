@@ -82,7 +82,7 @@ func ParseSelection(s orchestrate.Selection, file *config.File) (choices []Choic
 		if file == nil {
 			return nil, fault.New("--stack needs a softstop.yaml, and there is none here").Try("name the file with --config")
 		}
-		for _, service := range file.Services {
+		for _, service := range file.Here() {
 			addService(service)
 		}
 	}

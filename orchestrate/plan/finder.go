@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
@@ -134,17 +133,14 @@ type serviceIndex struct {
 
 func (f *Finder) indexServices() serviceIndex {
 	x := serviceIndex{map[*config.Service][]Match{}, map[*config.Service]error{}, map[int][]*config.Service{}}
-	if f.File == nil {
-		return x
-	}
-	ports := 0
-	for _, service := range f.File.Services {
+	services, ports := f.File.Here(), 0
+	for _, service := range services {
 		if service.Selector.Port.Number != 0 {
 			ports++
 		}
 	}
 	f.ManyPorts = ports > 1
-	for _, service := range f.File.Services {
+	for _, service := range services {
 		x.matches[service], x.errs[service] = f.Resolve(service.Selector)
 		for _, match := range x.matches[service] {
 			for _, main := range match.Mains {
@@ -166,8 +162,8 @@ func (f *Finder) ServiceOf(p *proc.Process) *config.Service {
 // Services maps the PIDs of the file's running services to them.
 func (f *Finder) Services() map[int]*config.Service {
 	running := map[int]*config.Service{}
-	for pid := range maps.Keys(f.services().byPID) {
-		running[pid] = f.services().byPID[pid][0]
+	for pid, services := range f.services().byPID {
+		running[pid] = services[0]
 	}
 	return running
 }

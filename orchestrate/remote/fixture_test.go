@@ -39,6 +39,7 @@ type machine struct {
 	orchestrate.Host
 	w    *world
 	name string
+	file *config.File
 	// absent are the words that match nothing. refusal is Start's.
 	absent  []string
 	refusal error
@@ -67,6 +68,7 @@ func newWorld(t *testing.T, yaml string, hosts ...string) *world {
 			t.Fatal(err)
 		}
 	}
+	w.machines[here].file = file
 	if w.Fleet, err = New(Options{Hosts: hosts, File: file, Local: w.machines[here]}); err != nil {
 		t.Fatal(err)
 	}
@@ -117,7 +119,7 @@ func (m *machine) dial() (*conn, error) {
 	gone := make(chan struct{})
 	m.cut = func() { nearOut.Close(); farOut.Close() }
 	m.w.servers.Go(func() {
-		_ = serve(farIn, cable{farOut, m, true, gone}, func(*config.File) orchestrate.Host { return m }, m.record)
+		_ = serve(farIn, cable{farOut, m, true, gone}, m.open, m.record)
 		farIn.Close()
 		close(gone)
 	})
@@ -132,6 +134,11 @@ func (m *machine) dial() (*conn, error) {
 		c.close()
 	}
 	return c, err
+}
+
+func (m *machine) open(file *config.File) orchestrate.Host {
+	m.file = file
+	return m
 }
 
 func (m *machine) record(feed *event.Feed, _ func(string)) {
@@ -151,6 +158,11 @@ func outcomes(events []event.Event) (list []string) {
 
 func (m *machine) Find(_ context.Context, s orchestrate.Selection, _ bool) (rows []orchestrate.Row, err error) {
 	m.asked = s
+	if s.Stack {
+		for _, service := range m.file.Here() {
+			s.Words = append(s.Words, service.Name)
+		}
+	}
 	for i, word := range s.Words {
 		if slices.Contains(m.absent, word) {
 			return nil, fault.NoMatch("nothing matches %q", word)

@@ -127,12 +127,26 @@ func (f *Fleet) host(name string) (orchestrate.Host, error) {
 		return nil, err
 	}
 	mayAsk := !f.silent
-	l := newLink(f.ctx, name, f.file, func(ctx context.Context) (*conn, error) { return f.dial(ctx, name, mayAsk) })
+	l := newLink(f.ctx, name, f.opening(name), func(ctx context.Context) (*conn, error) { return f.dial(ctx, name, mayAsk) })
 	if old != nil {
 		l.lost = context.Cause(old.ctx)
 	}
 	f.links[name] = l
 	return l, nil
+}
+
+// opening is the first request of a link, which carries the file.
+func (f *Fleet) opening(host string) request {
+	open := request{Op: opOpen}
+	if f.file != nil {
+		open.Path, open.Source = f.file.Path, f.file.Source
+		for _, service := range f.file.Services {
+			if slices.Contains(f.hostsOf(service), host) {
+				open.Here = append(open.Here, service.Name)
+			}
+		}
+	}
+	return open
 }
 
 func onHost(host, text string) string {

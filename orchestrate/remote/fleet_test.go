@@ -3,6 +3,7 @@ package remote
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -35,12 +36,12 @@ func TestSelectionIsDivided(t *testing.T) {
 	}{
 		{nil, selecting("app", "proxy", ":80"), "a[app] b[app] [proxy :80] "},
 		{nil, selecting(" db "), "a[ db ] "},
-		{nil, selection{Stack: true, Words: []string{"db"}}, "[proxy] a[app db] b[app] "},
+		{nil, selection{Stack: true, Words: []string{"db"}}, "[--stack] a[db --stack] b[--stack] "},
 		{nil, selection{Patterns: []string{"x"}, Pidfiles: []string{"p"}}, "[x p] "},
 		{nil, selection{}, "[] a[app db] b[app] "},
 		{[]string{"b,c"}, selection{}, "b[] c[] "},
 		{[]string{"b,c"}, selecting("app", "proxy", ":80"), "b[app proxy :80] c[proxy :80] "},
-		{[]string{"b,c"}, selection{Stack: true}, "b[proxy app] c[proxy] "},
+		{[]string{"b,c"}, selection{Stack: true}, "b[--stack] c[--stack] "},
 		{[]string{"b,c"}, selection{Patterns: []string{"x"}}, "b[x] c[x] "},
 		{[]string{"b"}, selecting("42"), "b[42] "},
 		{[]string{"b,c"}, selecting("42"), "PID 42 is another process on each of the 2 hosts"},
@@ -53,7 +54,11 @@ func TestSelectionIsDivided(t *testing.T) {
 			got, s = err.Error(), &shares{}
 		}
 		for _, host := range s.hosts {
-			got += fmt.Sprint(host, append(append(s.of[host].Words, s.of[host].Patterns...), s.of[host].Pidfiles...), " ")
+			selectors := slices.Concat(s.of[host].Words, s.of[host].Patterns, s.of[host].Pidfiles)
+			if s.of[host].Stack {
+				selectors = append(selectors, "--stack")
+			}
+			got += fmt.Sprint(host, selectors, " ")
 		}
 		if got != c.want {
 			t.Errorf("%v on %v: got %q, want %q", c.all, c.hosts, got, c.want)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate"
-	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/proc/fault"
 )
 
@@ -42,16 +41,12 @@ type link struct {
 	jobs   map[int]*farJob
 }
 
-func newLink(ctx context.Context, name string, file *config.File, dial func(context.Context) (*conn, error)) *link {
+func newLink(ctx context.Context, name string, open request, dial func(context.Context) (*conn, error)) *link {
 	l := &link{
 		name: name, made: time.Now(), ready: make(chan struct{}), gone: make(chan struct{}), wake: make(chan struct{}, 1),
 		calls: map[int]chan reply{}, jobs: map[int]*farJob{},
 	}
 	l.ctx, l.fail = context.WithCancelCause(ctx)
-	open := request{Op: opOpen}
-	if file != nil {
-		open.Path, open.Source = file.Path, file.Source
-	}
 	l.post(open)
 	go func() {
 		defer close(l.gone)

@@ -83,8 +83,14 @@ func (f *Fleet) divide(all orchestrate.Selection) (*shares, error) {
 	words := all.Words
 	if all.Stack && len(f.stack()) == 0 {
 		return nil, fault.New("--stack finds no service for these hosts").Try("run softstop beside softstop.yaml or pass --config, and check its hosts")
-	} else if all.Stack || all.Empty() && len(f.named) == 0 {
-		words = slices.Concat(f.stack(), words)
+	} else if all.Stack {
+		for _, name := range f.stack() {
+			for _, host := range f.hostsOf(f.file.Service(name)) {
+				s.on(host).Stack = true
+			}
+		}
+	} else if all.Empty() && len(f.named) == 0 {
+		words = f.stack()
 	}
 	if all.Empty() {
 		for _, host := range f.hostsOf(nil) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -112,10 +113,7 @@ func (s *server) read(frames *reader, open func(*config.File) orchestrate.Host) 
 		case q.Op == opPing:
 		case q.Op == opOpen && host == nil:
 			var file *config.File
-			if unopened = nil; q.Path != "" {
-				file, unopened = config.Parse(q.Path, q.Source)
-			}
-			if unopened == nil {
+			if file, unopened = q.file(); unopened == nil {
 				host = open(file)
 			}
 		case unopened != nil:
@@ -126,6 +124,21 @@ func (s *server) read(frames *reader, open func(*config.File) orchestrate.Host) 
 			go s.call(host, q)
 		}
 	}
+}
+
+// file reads the file that an opening request carries, which may be none, as this host sees it.
+func (q request) file() (*config.File, error) {
+	if q.Path == "" {
+		return nil, nil
+	}
+	file, err := config.Parse(q.Path, q.Source)
+	if err != nil {
+		return nil, err
+	}
+	for _, service := range file.Services {
+		service.Elsewhere = !slices.Contains(q.Here, service.Name)
+	}
+	return file, nil
 }
 
 func (s *server) call(host orchestrate.Host, q request) {

@@ -57,8 +57,10 @@ type request struct {
 	// Job is the ID of the request that prepared it.
 	Job int `json:"job,omitempty"`
 	orchestrate.Request
-	Path     string            `json:"path,omitempty"`
-	Source   []byte            `json:"source,omitempty"`
+	Path   string `json:"path,omitempty"`
+	Source []byte `json:"source,omitempty"`
+	// Here names the services of the file that are on the host.
+	Here     []string          `json:"here,omitempty"`
 	Since    uint64            `json:"since,omitempty"`
 	Refs     []orchestrate.Ref `json:"refs,omitempty"`
 	Ref      orchestrate.Ref   `json:"ref,omitzero"`
