@@ -9,13 +9,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A claim is a read lock on the byte of claimFile whose offset is the PID. It needs no file of ours and no descriptor
-// for each process, works between users, and ends with softstop however that ends. The descriptor is never closed,
-// which would drop every lock.
+// A claim is a read lock on one byte of claimFile. It needs no file of ours and no descriptor for each process, works
+// between users, and ends with softstop however that ends. The descriptor is never closed, which would drop every lock.
 var claimDescriptor = sync.OnceValues(func() (int, error) { return unix.Open(claimFile, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
 
-func lockRange(command int, kind int16, from, count int) unix.Flock_t {
-	lock := unix.Flock_t{Type: kind, Start: int64(from), Len: int64(count)}
+// claimOffset has the start time above the PID, since a claim can outlast its process.
+func claimOffset(p *Process) int64 {
+	const pidBits = 22
+	return int64(p.Stat().Started.Sub(startEpoch())/(10*time.Millisecond))<<pidBits | int64(p.PID)
+}
+
+func lockRange(command int, kind int16, from, count int64) unix.Flock_t {
+	lock := unix.Flock_t{Type: kind, Start: from, Len: count}
 	if fd, err := claimDescriptor(); err != nil || unix.FcntlFlock(uintptr(fd), command, &lock) != nil {
 		lock.Type = unix.F_UNLCK
 	}
@@ -27,7 +32,7 @@ func lockRange(command int, kind int16, from, count int) unix.Flock_t {
 func Claim(processes []*Process) (taken, by *Process) {
 	for range 4 {
 		for _, p := range processes {
-			lockRange(unix.F_SETLK, unix.F_RDLCK, p.PID, 1)
+			lockRange(unix.F_SETLK, unix.F_RDLCK, claimOffset(p), 1)
 		}
 		if taken, by = Claimed(processes); taken == nil {
 			return nil, nil
@@ -47,7 +52,7 @@ func Claimed(processes []*Process) (taken, by *Process) {
 		return nil, nil
 	}
 	for _, p := range processes {
-		lock := lockRange(unix.F_GETLK, unix.F_WRLCK, p.PID, 1)
+		lock := lockRange(unix.F_GETLK, unix.F_WRLCK, claimOffset(p), 1)
 		if lock.Type == unix.F_UNLCK || int(lock.Pid) == p.PID {
 			continue
 		}
@@ -61,4 +66,4 @@ func Claimed(processes []*Process) (taken, by *Process) {
 }
 
 // Release ends the claim on a process.
-func Release(p *Process) { lockRange(unix.F_SETLK, unix.F_UNLCK, p.PID, 1) }
+func Release(p *Process) { lockRange(unix.F_SETLK, unix.F_UNLCK, claimOffset(p), 1) }

@@ -19,6 +19,9 @@ const (
 // Default returns the portable back end.
 var Default = sync.OnceValue(Portable)
 
+// startEpoch is what the kernel counts start times from.
+func startEpoch() time.Time { return time.Unix(0, 0) }
+
 func startTime(pid int) (time.Time, error) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {

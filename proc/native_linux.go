@@ -41,14 +41,15 @@ func Native() Backend {
 	return &native{listsChildren: unix.Access("/proc/thread-self/children", unix.R_OK) == nil}
 }
 
-var bootTime = sync.OnceValue(func() time.Time {
+// startEpoch is what the kernel counts start times from: the boot.
+var startEpoch = sync.OnceValue(func() time.Time {
 	var up unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &up)
 	return time.Now().Add(-time.Duration(up.Nano())).Round(0)
 })
 
 func started(s procfs.Stat) time.Time {
-	return bootTime().Add(time.Duration(s.Start) * 10 * time.Millisecond)
+	return startEpoch().Add(time.Duration(s.Start) * 10 * time.Millisecond)
 }
 
 // startTime is for the portable back end. gopsutil rounds it to a second on Linux, too coarse to tell a reused PID.

@@ -41,6 +41,26 @@ func (c *cast) serviceFile(r *rand.Rand) {
 	must(c.t, os.WriteFile(filepath.Join(c.dir, "softstop.yaml"), []byte(file), 0o644))
 }
 
+func TestAClaimDoesNotPassToTheNextOwnerOfAPID(t *testing.T) {
+	for range 10 {
+		c := assemble(t, []tree{{{term: exits, delay: 20}, {depth: 1, term: ignores}}}, nil)
+		first := proctest.Start(t, c.command("--term-timeout", "1m", c.name).Cmd)
+		var heir *life
+		proctest.Eventually(t, "the keeper has started a bystander", func() bool {
+			lives := c.ledger()
+			heir = lives[len(lives)-1]
+			return heir.tree < 0
+		})
+		if heir.reused {
+			if second := c.run(c.command("--dry-run", strconv.Itoa(heir.pid))); second.exit() != 0 || !first.Running() {
+				t.Errorf("exit code %d: %s", second.exit(), &second.stderr)
+			}
+			return
+		}
+	}
+	t.Error("no PID was reused")
+}
+
 func TestStopsUnderChurnAndLoad(t *testing.T) {
 	const perRound = 50
 	proctest.Start(t, exec.Command(program(t, "churner")))
