@@ -139,6 +139,9 @@ func (t *Table) Select(s Selector) ([]*Process, error) {
 		return found, nil
 	case len(found) > 0:
 		return found, nil
+	case t.Get(1).hidden() && uid >= 0 && uid != os.Geteuid() && file == nil && s.PID == 0:
+		// A service that cannot be seen must not pass for one that has stopped.
+		return nil, fault.New("the processes of user %s are hidden from this user", s.User).Try("/proc is mounted with hidepid; run softstop as that user, or with sudo")
 	case t.Get(1).hidden():
 		return nil, fault.NoMatch("nothing that this user can see matches %s", s).Try("/proc is mounted with hidepid; run softstop with sudo to see all")
 	}

@@ -108,6 +108,12 @@ func (s Service) user() (inside.User, error) {
 	return as, nil
 }
 
+// RunsAs reports whether a start gives a process of the user with that name or number.
+func (s Service) RunsAs(name string) bool {
+	uid, _ := proc.LookupUID(name)
+	return s.prepare().as.UID == uid || s.becomes(uid)
+}
+
 // becomes reports whether the start command changes to a user by itself, which takes the rights that it gives up.
 func (s Service) becomes(uid int) bool {
 	script := action.ReadScript(s.Service.Start)

@@ -22,6 +22,8 @@ type Choice struct {
 	// Missing says why there is no match.
 	Missing error
 
+	// ruledOut marks a selector of services that --user has left with none.
+	ruledOut bool
 	// stamp is that of a row of the console.
 	stamp int64
 }
@@ -31,14 +33,14 @@ func Stamp(p *proc.Process) int64 { return p.Stat().Started.UnixMilli() }
 
 // Choose resolves each selector of a selection. Its error is a refusal, and never that nothing matches.
 func (f *Finder) Choose(selection orchestrate.Selection) ([]Choice, error) {
-	choices, err := ParseSelection(selection, f.File)
+	choices, err := parseSelection(selection, f.File)
 	if err != nil {
 		return nil, err
 	}
 	for i := range choices {
 		c := &choices[i]
-		if c.Service != nil && c.Selector == c.Service.Selector {
-			c.Matches, c.Missing = f.services().matches[c.Service], f.services().errs[c.Service]
+		if c.Service != nil {
+			f.chooseService(c, selection.User)
 		} else {
 			c.Matches, c.Missing = f.Resolve(c.Selector)
 		}
@@ -50,15 +52,45 @@ func (f *Finder) Choose(selection orchestrate.Selection) ([]Choice, error) {
 			return nil, fmt.Errorf("service %s: %w", c.Service.Name, c.Missing)
 		case !fault.IsNoMatch(c.Missing):
 			return nil, c.Missing
-		case c.Service == nil && c.Selector.Name != "" && f.File.Suggest(c.Selector.Name) != "":
+		case c.Service == nil && c.Selector.Name != "" && !c.ruledOut && f.File.Suggest(c.Selector.Name) != "":
 			c.Missing = fault.Of(c.Missing).Try("did you mean the service %s?", f.File.Suggest(c.Selector.Name))
 		}
+	}
+	if !selection.Stack || selection.User == "" {
+		return choices, nil
+	}
+	choices = slices.DeleteFunc(choices, func(c Choice) bool { return c.ruledOut && !slices.Contains(selection.Words, c.Selector.Name) })
+	if len(choices) == 0 {
+		missing := fault.NoMatch("no service of the file is of user %s", selection.User).Try(userNarrows)
+		choices = []Choice{{Label: "services of user " + selection.User, Missing: missing, ruledOut: true}}
 	}
 	return choices, nil
 }
 
-// ParseSelection reads the selectors, and looks at no process.
-func ParseSelection(s orchestrate.Selection, file *config.File) (choices []Choice, err error) {
+const userNarrows = "--user only narrows; a service's own user is set in softstop.yaml"
+
+// chooseService finds a service. One that is another user's than the one given is no match, and is not taken for
+// stopped.
+func (f *Finder) chooseService(c *Choice, user string) {
+	selector := c.Service.Selector
+	c.Matches, c.Missing = f.services().matches[c.Service], f.services().errs[c.Service]
+	switch {
+	case user == "":
+	case selector.User != "":
+		c.ruledOut = !sameUser(selector.User, user)
+	case c.Matches != nil:
+		selector.User = user
+		c.Matches, c.Missing = f.Resolve(selector)
+		c.ruledOut = fault.IsNoMatch(c.Missing)
+	}
+	if c.ruledOut {
+		c.Missing = fault.NoMatch("%s is not of user %s", c.Label, user).Try(userNarrows)
+		c.Selector.Name, c.Service, c.Matches = c.Service.Name, nil, nil
+	}
+}
+
+// parseSelection reads the selectors, and looks at no process.
+func parseSelection(s orchestrate.Selection, file *config.File) (choices []Choice, err error) {
 	if s.User != "" {
 		if _, err := proc.LookupUID(s.User); err != nil {
 			return nil, inFlag("--user", err)
@@ -69,13 +101,8 @@ func ParseSelection(s orchestrate.Selection, file *config.File) (choices []Choic
 		choices = append(choices, Choice{Label: selector.String(), Selector: selector})
 	}
 	addService := func(service *config.Service) {
-		selector := service.Selector
-		if selector.User != "" && s.User != "" && !sameUser(selector.User, s.User) {
-			return
-		}
-		selector.User = cmp.Or(selector.User, s.User)
 		if !slices.ContainsFunc(choices, func(c Choice) bool { return c.Service == service }) {
-			choices = append(choices, Choice{Label: fmt.Sprintf("service %s", service.Name), Selector: selector, Service: service})
+			choices = append(choices, Choice{Label: "service " + service.Name, Service: service})
 		}
 	}
 	if s.Stack {

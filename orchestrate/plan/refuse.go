@@ -17,7 +17,7 @@ func (p *planner) accept(choices []Choice) error {
 		if err := p.namesOwn(c); err != nil {
 			return err
 		}
-		if c.Service == nil && p.Verb == event.VerbStart {
+		if c.Service == nil && !c.ruledOut && p.Verb == event.VerbStart {
 			return p.notAService(c)
 		}
 		if c.Matches == nil && c.Service == nil && !p.IfRunning && missing == nil {

@@ -75,6 +75,9 @@ func (p *planner) planStart(spec *engine.Spec, found Found, t *target.Target) er
 	if t != nil {
 		service.User = new(t.Main.View().User)
 	}
+	if user := p.Selection.User; user != "" && found.Main == nil && found.Service.Selector.User == "" && !service.RunsAs(user) {
+		return fault.New("service %s would not start as user %s", spec.Name, user).Try(userNarrows)
+	}
 	text, label, timeout := service.Describe()
 	stage := event.PlannedStage{Stage: event.StartStage, Action: text, Label: label, TimeoutMS: timeout.Milliseconds()}
 	spec.Start = func(ctx context.Context) (int, event.Result) {

@@ -93,7 +93,7 @@ func (c *call) carryOutOn(host orchestrate.Host, verb event.Verb) error {
 		return err
 	}
 	plan := job.Plan()
-	idle := verb != event.VerbRestart
+	idle := verb != event.VerbRestart || len(plan.Targets) == 0
 	for _, target := range plan.Targets {
 		idle = idle && target.PID == 0
 	}
@@ -135,7 +135,7 @@ func (c *call) run(job orchestrate.Job, printer *printer) error {
 	// A hang-up, a closed pipe or Ctrl-Z must not leave a stop half done. They are caught rather than ignored, since
 	// the commands that softstop starts would inherit that.
 	aborts, others := make(chan os.Signal, 1), make(chan os.Signal, 1)
-	signal.Notify(aborts, syscall.SIGINT, syscall.SIGTERM)
+	signal.Notify(aborts, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
 	signal.Notify(others, syscall.SIGHUP, syscall.SIGPIPE, syscall.SIGTSTP)
 	consumers := []orchestrate.Consumer{printer.consume}
 	watching := job.Plan().Verb == event.VerbWatch

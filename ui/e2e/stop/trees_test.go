@@ -169,6 +169,9 @@ func TestASecondStopIsRefusedAndAnAbortNeverEscalates(t *testing.T) {
 	if first.Exits(5).Ends("sleep", event.Aborted); !p.Running() {
 		t.Error("it has exited")
 	}
+	second := e2e.Start(t, e2e.Command(t, "stop", "--json", "--term-timeout", "10m", strconv.Itoa(p.PID))).AwaitStdout(`"signal":"TERM"`)
+	second.Signal(t, syscall.SIGQUIT)
+	second.Exits(5).Ends("sleep", event.Aborted)
 	e2e.Run(t, 0, "kill", strconv.Itoa(p.PID))
 }
 

@@ -95,6 +95,7 @@ func TestHiddenProcesses(t *testing.T) {
 			c := assemble(t, []tree{{{term: exits}}}, nil)
 			c.user = nobody
 			c.refused(c.run(c.command(strconv.Itoa(c.mains[0]))), "hidden")
+			c.refused(c.run(c.command(c.name, "--user", "root", "--if-running")), "hidden")
 			if k := c.run(c.command(c.name)); k.exit() != event.ExitNoMatch || !strings.Contains(k.stderr.String(), "hidepid") {
 				t.Errorf("exit code %d, want no match and a word of hidepid: %s", k.exit(), &k.stderr)
 			}
