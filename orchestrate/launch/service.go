@@ -26,6 +26,8 @@ type Service struct {
 	File *config.File
 	// User is whom the old process ran as, in a restart.
 	User *inside.User
+	// Replaces is the old process, in a restart, unless something is expected to bring that back.
+	Replaces *proc.Process
 	// Find returns the main process that a selector matches, or 0 if there is none.
 	Find func(*proc.Table, proc.Selector) (pid int, err error)
 }

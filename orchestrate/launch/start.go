@@ -65,13 +65,17 @@ func (p prepared) findOrLaunch(ctx context.Context) (*wait, error) {
 	for limit := time.Now().Add(min(portPatience, p.Ready.Timeout)); ctx.Err() == nil; _ = pause(ctx, 50*time.Millisecond) {
 		w := &wait{prepared: p}
 		// In this order, a command that hands over to its daemon meanwhile is seen as one or the other.
-		proc.Look(func(table *proc.Table) { w.origin = p.earlierCommand(table) })
+		var lingers bool
+		proc.Look(func(table *proc.Table) { w.origin, lingers = p.earlierCommand(table) })
 		proc.Look(func(table *proc.Table) { w.pid, w.findErr = p.Find(table, p.Selector) })
 		if w.findErr != nil {
 			return nil, w.findErr
 		}
 		if w.pid != 0 || w.origin != nil {
 			return w, nil
+		}
+		if lingers && time.Now().Before(limit) {
+			continue // it may be cleaning up after the old process
 		}
 		err := p.portsFree(proc.NewTable(proc.Default()))
 		if err == nil {
@@ -86,16 +90,20 @@ func (p prepared) findOrLaunch(ctx context.Context) (*wait, error) {
 
 func (s Service) markPrefix() string { return strconv.FormatInt(s.key(), 16) + "." }
 
-// earlierCommand returns the command of an earlier start, if that still runs.
-func (p prepared) earlierCommand(table *proc.Table) *proc.Process {
+// earlierCommand returns the command of an earlier start that may yet bring the service up. One that came before the
+// process which is being replaced has had its turn, and lingers is set if that process's own still runs.
+func (p prepared) earlierCommand(table *proc.Table) (command *proc.Process, lingers bool) {
 	prefix := p.markPrefix()
 	found, _ := table.Scan(func(other *proc.Process) bool {
 		return other.Session() == other.PID && other.Getenv(markVariable) == prefix+strconv.Itoa(other.PID) && p.trusts(other) && other.Running()
 	})
-	if len(found) == 0 {
-		return nil
+	for _, other := range found {
+		if p.Replaces == nil || other.Stat().Started.After(p.Replaces.Stat().Started) {
+			return other, false
+		}
+		lingers = lingers || other.PID == p.Replaces.Session()
 	}
-	return found[0]
+	return nil, lingers
 }
 
 func (p prepared) portsFree(table *proc.Table) error {

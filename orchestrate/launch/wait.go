@@ -87,6 +87,9 @@ func (w *wait) failed(err error) Result {
 	if result.PID != 0 {
 		result.Reason += fmt.Sprintf("; PID %d is left running", result.PID)
 	}
+	if result.PID != 0 && w.pid == 0 && !w.launched {
+		result.Reason += ", which is the command of an earlier start; stop it to start afresh"
+	}
 	if w.launched {
 		if result.Log = w.tail(w.logFrom); result.Log != nil {
 			result.Reason += "; see " + w.logPath()

@@ -74,6 +74,10 @@ func (p *planner) planStart(spec *engine.Spec, found Found, t *target.Target) er
 	service := launch.Service{Service: found.Service, File: p.File, Find: p.running}
 	if t != nil {
 		service.User = new(t.Main.View().User)
+		if t.Parent == nil {
+			t.Main.Session() // while it can be read
+			service.Replaces = t.Main
+		}
 	}
 	if user := p.Selection.User; user != "" && found.Main == nil && found.Service.Selector.User == "" && !service.RunsAs(user) {
 		return fault.New("service %s would not start as user %s", spec.Name, user).Try(userNarrows)

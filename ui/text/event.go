@@ -29,7 +29,7 @@ func Event(e event.Event) string {
 	case event.Note:
 		line = body.Text
 	case event.Result:
-		if line = Result(body); body.Step == event.StartStep && e.PID != 0 {
+		if line = Result(body); body.Step == event.StartStep && e.PID != 0 && body.Outcome != event.Failed {
 			line += fmt.Sprintf(" (PID %d)", e.PID)
 		}
 	}
