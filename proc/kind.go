@@ -46,7 +46,7 @@ func (p *Process) Kind() Kind {
 		return Shell
 	}
 	switch p.Name() {
-	case "sudo", "su", "runuser", "timeout", "npm", "npm-cli.js":
+	case "sudo", "doas", "su", "runuser", "timeout", "flock", "time", "npm", "npm-cli.js":
 		return Wrapper
 	case "go":
 		if slices.Contains(p.Args(), "run") {

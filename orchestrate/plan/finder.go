@@ -41,7 +41,7 @@ func (f *Finder) Resolve(selector proc.Selector) ([]Match, error) {
 		return nil, err
 	}
 	if selector.Port.Number != 0 && selector.PID == 0 && selector.Pidfile == "" {
-		found = f.withMasters(found)
+		found = f.withMasters(withoutSupervisors(found))
 	}
 	roots := f.topmost(found)
 	matches := make([]Match, len(roots))
@@ -49,6 +49,15 @@ func (f *Finder) Resolve(selector proc.Selector) ([]Match, error) {
 		matches[i] = Match{root, f.lookThrough(root)}
 	}
 	return matches, nil
+}
+
+// withoutSupervisors leaves out a supervisor that holds a port only to hand it down, as systemd --user does.
+func withoutSupervisors(holders []*proc.Process) []*proc.Process {
+	supervises := func(p *proc.Process) bool { return p.Kind() == proc.Supervisor }
+	if served := slices.DeleteFunc(slices.Clone(holders), supervises); len(served) > 0 {
+		return served
+	}
+	return holders
 }
 
 // withMasters adds the masters of the workers that hold a port. haproxy's master does not hold it itself.

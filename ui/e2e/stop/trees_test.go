@@ -95,6 +95,31 @@ func TestAWrapperIsLookedThrough(t *testing.T) {
 	}
 }
 
+func TestALockIsLookedThrough(t *testing.T) {
+	t.Parallel()
+	p := shell(t, "exec "+proctest.Need(t, "flock")+" "+filepath.Join(t.TempDir(), "lock")+" "+server(t, proctest.Port(t)))
+	if stop(t, 0, p.PID).Ends("server.py", event.Stopped); p.Wait(t) != 0 {
+		t.Errorf("the wrapper ended with %v", p.Wait(t))
+	}
+}
+
+func TestASupervisorThatHandsDownAPortIsNotSelected(t *testing.T) {
+	t.Parallel()
+	port, path := proctest.Port(t), filepath.Join(t.TempDir(), "systemd")
+	const source = `import socket, subprocess, sys, time
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+print(subprocess.Popen(["sleep", "600"], pass_fds=[listener.fileno()]).pid, "ready", flush=True)
+time.sleep(600)
+`
+	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p := shell(t, fmt.Sprintf("exec %s %s %d", proctest.Need(t, "/usr/bin/python3"), path, port))
+	if e2e.Run(t, 0, "stop", "--all", fmt.Sprint(":", port)); !p.Running() || running(printed(p)) {
+		t.Error("the stop did not take the service alone")
+	}
+}
+
 func TestAWrapperThatOutlivesItsServersGetsTERM(t *testing.T) {
 	t.Parallel()
 	ports := []int{proctest.Port(t), proctest.Port(t)}
