@@ -153,7 +153,11 @@ func (c *call) host(words []string) (orchestrate.Host, error) {
 			spread = spread || len(service.Hosts) > 0
 		}
 	}
-	if !spread {
+	switch {
+	case !spread && c.remote.SSH+c.remote.Remote != "":
+		// "--remote web-1" reads like a host, and must not stop what runs here.
+		return nil, fault.New("--ssh and --remote say how to reach a host, and none is given").Try("name it with --host")
+	case !spread:
 		return here, nil
 	}
 	c.remote.File, c.remote.Local = c.file, here
