@@ -158,7 +158,10 @@ func printTable(rows [][]string) error {
 // complete offers the services of the file and, except to start, the names of running processes.
 func (c *call) complete(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
 	_ = c.loadFile()
-	listing, _ := local.New(c.file).List(context.Background(), orchestrate.Selection{}, 0)
+	host, listing := local.New(c.file), orchestrate.Listing{Partial: true}
+	for listing.Partial {
+		listing, _ = host.List(context.Background(), orchestrate.Selection{}, 0)
+	}
 	for _, row := range listing.Rows {
 		// Some shells evaluate what a completion offers, so a name with anything unusual in it is left out.
 		plain := !strings.ContainsFunc(row.Name, func(r rune) bool { return text.Unsafe(r) || strings.ContainsRune(" !\"#$&'()*;<>?[\\]^`{|}~", r) })
