@@ -155,37 +155,3 @@ func (t *Table) Pin(p *Process) (Handle, error) {
 	handle.Close()
 	return nil, err
 }
-
-// Listeners lists the sockets that listen on a port in softstop's network namespace.
-func (t *Table) Listeners(port Port) (on []Socket, err error) {
-	list := t.tcp
-	if port.UDP {
-		list = t.udp
-	}
-	all, err := list()
-	for _, s := range all {
-		if s.Port() == port {
-			on = append(on, s)
-		}
-	}
-	return on, err
-}
-
-// holdersOf finds who has these listeners open. A walk over all descriptors is dear, and one for a single port can
-// end early in a busy server. So a lone question gets a walk of its own, and several share one.
-func (t *Table) holdersOf(listeners []Socket) map[SocketID][]int {
-	if _, known := t.holders[listeners[0].ID]; known {
-		return t.holders
-	}
-	if t.holders != nil || t.ManyPorts {
-		tcp, _ := t.tcp()
-		udp, _ := t.udp()
-		listeners = slices.Concat(tcp, udp)
-	}
-	ids := make([]SocketID, len(listeners))
-	for i, s := range listeners {
-		ids[i] = s.ID
-	}
-	t.holders = t.Holders(ids, true)
-	return t.holders
-}

@@ -152,3 +152,12 @@ func (p prepared) launch() (*wait, error) {
 	go func() { exit(action.Exit(cmd.Wait())) }()
 	return w, nil
 }
+
+// Await waits until a service that its supervisor has just been told to start is found and ready.
+func (s Service) Await(ctx context.Context) Result {
+	result, _ := (&wait{prepared: s.prepare(), supervised: true}).await(ctx)
+	if result.Outcome == event.Running {
+		result.Outcome = event.Started
+	}
+	return result
+}

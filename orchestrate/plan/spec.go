@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -10,7 +9,6 @@ import (
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
 	"softstop.example/softstop/orchestrate/event"
-	"softstop.example/softstop/orchestrate/program"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/orchestrate/supervisor"
 	"softstop.example/softstop/orchestrate/target"
@@ -37,52 +35,6 @@ func (p *planner) spec(found Found, t *target.Target) (spec engine.Spec, err err
 		err = p.planStart(&spec, found, t)
 	}
 	return spec, err
-}
-
-// Ruling is the rules for one target, and where they come from.
-type Ruling struct {
-	config.Rules
-	DrainFrom, TerminateFrom target.Source
-	// Master is set for a worker of a server that has a profile.
-	Master   *proc.Process
-	Warnings []string
-}
-
-// Spared reports whether the target is not to be killed.
-func (r Ruling) Spared() bool {
-	return r.Kill == config.KillNever || r.Kill == config.KillAuto && r.Role == config.Store
-}
-
-// Rule merges the flags, the service, the profile and the defaults.
-func (f *Finder) Rule(found Found, flags config.Rules) (r Ruling) {
-	r.Rules = defaults()
-	apply := func(rules config.Rules, source target.Source) {
-		r.Rules = rules.Over(r.Rules)
-		if rules.Drain.Decided() || rules.Drain.Until != "" && !r.Drain.Decided() {
-			r.DrainFrom = source
-		}
-		if rules.Terminate.Decided() {
-			r.TerminateFrom = source
-		}
-	}
-	if profile := f.profileOf(found.Main, found.Service); profile != nil {
-		rules := config.Rules{Role: profile.Role, Kill: profile.Kill, Harmful: profile.Harmful}
-		// A worker means other things by its master's signals.
-		if parent := f.Get(found.Main.Stat().PPID); parent.Kind() == proc.Ordinary && f.Profiles.Recognise(parent) == profile {
-			r.Master = parent
-		} else {
-			rules, r.Warnings = program.Adapt(profile, found.Main)
-		}
-		apply(rules, target.Source{Text: "by the " + profile.Name + " profile"})
-	}
-	if found.Service != nil {
-		apply(found.Service.Rules, target.Source{Explicit: true, Text: "by " + filepath.Base(f.File.Path)})
-	}
-	apply(flags, target.Source{Explicit: true, Text: "by flag"})
-	if r.DrainFrom.Explicit {
-		r.Warnings = nil // they are about the profile's drain
-	}
-	return r
 }
 
 func (p *planner) planStop(spec *engine.Spec, found Found, t *target.Target) (err error) {
@@ -153,15 +105,6 @@ func plannedKill(r Ruling) event.PlannedStage {
 	return planned(report.Kill, stage, "")
 }
 
-func refuseHarm(name string, r Ruling) error {
-	for _, a := range slices.Concat(r.Drain.Actions, r.Terminate.Actions) {
-		if harm, ok := r.Harmful[a.Signal]; ok {
-			return fault.New("%s would harm %s: %s", a.Signal, name, harm).Try("leave the signal out, and its profile picks the right one")
-		}
-	}
-	return nil
-}
-
 type loopCache struct{ sync.Map }
 
 // loopOver returns the shell loop that may start a process again, unless that is being stopped too.
@@ -179,23 +122,4 @@ func (p *planner) loopOver(main *proc.Process) *proc.Process {
 		}
 	}
 	return nil
-}
-
-// StopsBy says in a few words how a process would be stopped.
-func (f *Finder) StopsBy(found Found) string {
-	ruling := f.Rule(found, config.Rules{})
-	t := &target.Target{Main: found.Main, Rules: ruling.Rules, DrainFrom: ruling.DrainFrom, TerminateFrom: ruling.TerminateFrom}
-	text := ""
-	if drain, _ := t.PlanDrain(); drain.Skipped == "" && len(drain.Actions) > 0 {
-		if text = drain.Actions[0].Label; !ruling.Drain.Decided() {
-			text += "?"
-		}
-		text += ", "
-	}
-	terminate, _ := t.PlanTerminate()
-	_, label := terminate.Describe()
-	if ruling.Spared() {
-		return fmt.Sprintf("%s%s, never killed", text, label)
-	}
-	return fmt.Sprintf("%s%s, KILL", text, label)
 }

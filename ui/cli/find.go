@@ -4,18 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/event"
-	"softstop.example/softstop/orchestrate/local"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/proc/fault"
 	"softstop.example/softstop/ui/text"
@@ -131,45 +128,4 @@ func (c *call) printStatus(rows []orchestrate.Row) error {
 		return printJSON(objects...)
 	}
 	return printTable(table)
-}
-
-// printTable aligns cells by their width on a terminal, which text/tabwriter does not know.
-func printTable(rows [][]string) error {
-	widths := map[int]int{}
-	for _, cells := range rows {
-		for i := range cells {
-			if cells[i] = text.Clean(cells[i]); i < len(cells)-1 {
-				widths[i] = max(widths[i], ansi.StringWidth(cells[i]))
-			}
-		}
-	}
-	var out strings.Builder
-	for _, cells := range rows {
-		line := ""
-		for i, cell := range cells[:len(cells)-1] {
-			line += cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2)
-		}
-		out.WriteString(strings.TrimRight(line+cells[len(cells)-1], " ") + "\n")
-	}
-	_, err := os.Stdout.WriteString(out.String())
-	return err
-}
-
-// complete offers the services of the file and, except to start, the names of running processes.
-func (c *call) complete(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-	_ = c.loadFile()
-	host, listing := local.New(c.file), orchestrate.Listing{Partial: true}
-	for listing.Partial {
-		listing, _ = host.List(context.Background(), orchestrate.Selection{}, 0)
-	}
-	for _, row := range listing.Rows {
-		// Some shells evaluate what a completion offers, so a name with anything unusual in it is left out.
-		plain := !strings.ContainsFunc(row.Name, func(r rune) bool { return text.Unsafe(r) || strings.ContainsRune(" !\"#$&'()*;<>?[\\]^`{|}~", r) })
-		fits := row.InFile || cmd.Name() != string(event.VerbStart) && row.Protected == ""
-		if plain && fits && strings.HasPrefix(row.Name, typed) {
-			names = append(names, row.Name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
 }

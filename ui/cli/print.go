@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
@@ -161,4 +164,26 @@ func (p *printer) sentence(e event.Event) string {
 		return ""
 	}
 	return text.Event(e)
+}
+
+// printTable aligns cells by their width on a terminal, which text/tabwriter does not know.
+func printTable(rows [][]string) error {
+	widths := map[int]int{}
+	for _, cells := range rows {
+		for i := range cells {
+			if cells[i] = text.Clean(cells[i]); i < len(cells)-1 {
+				widths[i] = max(widths[i], ansi.StringWidth(cells[i]))
+			}
+		}
+	}
+	var out strings.Builder
+	for _, cells := range rows {
+		line := ""
+		for i, cell := range cells[:len(cells)-1] {
+			line += cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2)
+		}
+		out.WriteString(strings.TrimRight(line+cells[len(cells)-1], " ") + "\n")
+	}
+	_, err := os.Stdout.WriteString(out.String())
+	return err
 }

@@ -1,0 +1,72 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/plan"
+	"softstop.example/softstop/proc"
+)
+
+// Details implements orchestrate.Host.
+func (h *Host) Details(ctx context.Context, ref orchestrate.Ref, settings orchestrate.Settings, inspect bool) (orchestrate.Details, error) {
+	selection := orchestrate.Selection{Refs: []orchestrate.Ref{ref}}
+	rows, err := h.Find(ctx, selection, true)
+	if err != nil || len(rows) == 0 {
+		return orchestrate.Details{}, err
+	}
+	d := orchestrate.Details{Row: rows[0]}
+	if d.Row.PID == 0 {
+		d.Refusal = "it is not running"
+		return d, nil
+	}
+	table := proc.NewTable(h.sys)
+	d.Tree = members(table, table.Get(ref.PID), 0)
+	made, err := plan.Make(h.sys, h.file, h.profiles, orchestrate.Request{Verb: event.VerbStop, Selection: selection, Settings: settings, All: true})
+	if err != nil {
+		d.Refusal = err.Error()
+		return d, nil
+	}
+	defer made.Close()
+	d.Targets = made.Targets
+	at := slices.IndexFunc(made.Targets, func(t event.Target) bool { return t.PID == d.Row.PID })
+	if at < 0 {
+		return d, nil
+	}
+	t := made.Pinned[at]
+	if d.Progress = t.Sample().Progress; t.Control != nil {
+		d.Supervisor = t.Control.Name
+	}
+	if inspect {
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		if d.Stacks, err = t.Stacks(ctx); err != nil {
+			d.Stacks = "no stacks: " + err.Error() + "\n\n" + t.Evidence(ended()).Text
+		}
+	}
+	return d, nil
+}
+
+func ended() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
+// members lists a process with all under it, in the order of a drawn tree.
+func members(table *proc.Table, p *proc.Process, depth int) []orchestrate.Member {
+	const most = 500
+	command := cmp.Or(p.Command(), "["+p.Name()+"]", strconv.Itoa(p.PID))
+	list := []orchestrate.Member{{PID: p.PID, Depth: depth, Command: command[:min(len(command), maxCommand)]}}
+	for _, child := range table.ChildrenOf(p) {
+		if len(list) < most && depth < most {
+			list = append(list, members(table, child, depth+1)...)
+		}
+	}
+	return list
+}
