@@ -10,47 +10,26 @@ const mergeAbove = 4096
 type Feed struct {
 	mu      sync.Mutex
 	pending []Event
-	latest  map[subject]int
+	latest  map[Subject]int
 	closed  bool
 	ready   chan struct{}
 }
 
-type subject struct {
-	id         ID
-	kind, name string
-}
-
 // NewFeed returns an empty feed.
 func NewFeed() *Feed { return &Feed{ready: make(chan struct{}, 1)} }
-
-func subjectOf(e Event) (subject, bool) {
-	s := subject{id: e.ID, kind: e.Body.kind()}
-	switch body := e.Body.(type) {
-	case Pool:
-		s.name = body.Name
-	case Hook:
-		s.name = body.Name
-	case Stage:
-		s.name = string(body.Stage)
-	case Phase, Progress:
-	default:
-		return s, false
-	}
-	return s, true
-}
 
 // Put adds an event.
 func (f *Feed) Put(e Event) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	defer f.wake()
-	if s, updates := subjectOf(e); updates && len(f.pending) >= mergeAbove {
+	if s, _ := e.Subject(); s.Kind != "" && len(f.pending) >= mergeAbove {
 		if at, ok := f.latest[s]; ok {
 			f.pending[at] = e
 			return
 		}
 		if f.latest == nil {
-			f.latest = map[subject]int{}
+			f.latest = map[Subject]int{}
 		}
 		f.latest[s] = len(f.pending)
 	}

@@ -100,25 +100,10 @@ type recorder struct {
 	shown   map[event.ID][]*shown
 }
 
-// subject is a pool or a hook of a target, or its progress.
-type subject struct{ kind, name string }
-
 type shown struct {
-	subject
+	about event.Subject
 	state string
 	held  *event.Event
-}
-
-func stateOf(body event.Body) (_ subject, state string, ticks bool) {
-	switch body := body.(type) {
-	case event.Pool:
-		return subject{"pool", body.Name}, string(body.State), true
-	case event.Hook:
-		return subject{"hook", body.Name}, string(body.State), true
-	case event.Progress:
-		return subject{}, string(body.Listener), true
-	}
-	return subject{}, "", false
 }
 
 func (r *recorder) take(e event.Event) {
@@ -146,13 +131,15 @@ func (r *recorder) take(e event.Event) {
 }
 
 func (r *recorder) holds(e event.Event) bool {
-	about, state, ticks := stateOf(e.Body)
-	if !ticks {
+	switch e.Body.(type) {
+	case event.Pool, event.Hook, event.Progress:
+	default:
 		return false
 	}
-	at := slices.IndexFunc(r.shown[e.ID], func(s *shown) bool { return s.subject == about })
+	about, state := e.Subject()
+	at := slices.IndexFunc(r.shown[e.ID], func(s *shown) bool { return s.about == about })
 	if at < 0 {
-		r.shown[e.ID] = append(r.shown[e.ID], &shown{subject: about, state: state})
+		r.shown[e.ID] = append(r.shown[e.ID], &shown{about: about, state: state})
 		return false
 	}
 	s := r.shown[e.ID][at]

@@ -25,7 +25,6 @@ const slowestKept = 5
 
 type timed struct {
 	Span
-	subject
 	began time.Time
 	ended bool
 }
@@ -46,14 +45,14 @@ func slowest(events []event.Event) []Span {
 				t.end(e.Time)
 			}
 		}
-		about, text, _ := stateOf(e.Body)
+		about, text := e.Subject()
 		state := report.State(text)
-		if about.kind == "" || state == report.Open || state == report.Pending {
+		if about.Kind != "pool" && about.Kind != "hook" || state == report.Open || state == report.Pending {
 			continue
 		}
-		at := slices.IndexFunc(of[e.ID], func(t *timed) bool { return t.subject == about })
+		at := slices.IndexFunc(of[e.ID], func(t *timed) bool { return t.Kind == about.Kind && t.Name == about.Name })
 		if at < 0 {
-			t := &timed{Span{Host: e.Host, Target: e.Target, Kind: about.kind, Name: about.name}, about, e.Time, false}
+			t := &timed{Span: Span{Host: e.Host, Target: e.Target, Kind: about.Kind, Name: about.Name}, began: e.Time}
 			at, of[e.ID], all = len(of[e.ID]), append(of[e.ID], t), append(all, t)
 		}
 		t := of[e.ID][at]

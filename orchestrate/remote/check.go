@@ -87,15 +87,10 @@ func soundResult(r event.Result, size int) bool {
 // it may come from an app, and no app should be able to cut the link.
 type screen struct {
 	kept  map[event.ID]int
-	known map[subject]bool
+	known map[event.Subject]bool
 }
 
-func newScreen() screen { return screen{map[event.ID]int{}, map[subject]bool{}} }
-
-type subject struct {
-	id         event.ID
-	kind, name string
-}
+func newScreen() screen { return screen{map[event.ID]int{}, map[event.Subject]bool{}} }
 
 func (s *screen) admits(e event.Event, size, targets int) bool {
 	_, isNote := e.Body.(event.Note)
@@ -108,17 +103,18 @@ func (s *screen) admits(e event.Event, size, targets int) bool {
 	case event.Phase, event.Progress:
 		return true
 	case event.Pool:
-		return min(body.Active, body.Queued, body.Completed, body.Dropped) >= 0 && s.knows(subject{e.ID, "pool", body.Name}, size)
+		return min(body.Active, body.Queued, body.Completed, body.Dropped) >= 0 && s.knows(e, size)
 	case event.Hook:
-		return min(body.Done, body.Total, body.MS) >= 0 && s.knows(subject{e.ID, "hook", body.Name}, size)
+		return min(body.Done, body.Total, body.MS) >= 0 && s.knows(e, size)
 	case event.Note, event.Signal:
 		return s.keeps(e.ID, size)
 	}
 	return false
 }
 
-func (s *screen) knows(about subject, size int) bool {
-	if !s.known[about] && s.keeps(about.id, size) {
+func (s *screen) knows(e event.Event, size int) bool {
+	about, _ := e.Subject()
+	if !s.known[about] && s.keeps(e.ID, size) {
 		s.known[about] = true
 	}
 	return s.known[about]

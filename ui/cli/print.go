@@ -28,13 +28,7 @@ type printer struct {
 
 	began time.Time
 	names map[event.ID]string
-	last  map[topic]said
-}
-
-// topic is something about which only changes are worth a line.
-type topic struct {
-	id         event.ID
-	kind, name string
+	last  map[event.Subject]said
 }
 
 type said struct {
@@ -42,7 +36,7 @@ type said struct {
 	at    time.Time
 }
 
-func (c *call) printer() *printer { return &printer{json: c.json, last: map[topic]said{}} }
+func (c *call) printer() *printer { return &printer{json: c.json, last: map[event.Subject]said{}} }
 
 // consume is an orchestrate.Consumer. It reads on after a write has failed, so that the feed does not grow.
 func (p *printer) consume(feed *event.Feed, _ func(string)) {
@@ -131,13 +125,13 @@ func (p *printer) learn(began time.Time, plan event.Plan) {
 	}
 }
 
-// news reports whether a topic is in a new state, or has not been spoken of for a while.
-func (p *printer) news(e event.Event, kind, name, state string) bool {
-	key := topic{e.ID, kind, name}
-	if last, ok := p.last[key]; ok && last.state == state && e.Time.Sub(last.at) < countInterval {
+// news reports whether an event's subject is in a new state, or has not been spoken of for a while.
+func (p *printer) news(e event.Event) bool {
+	about, state := e.Subject()
+	if last, ok := p.last[about]; ok && last.state == state && e.Time.Sub(last.at) < countInterval {
 		return false
 	}
-	p.last[key] = said{state, e.Time}
+	p.last[about] = said{state, e.Time}
 	return true
 }
 
@@ -146,19 +140,18 @@ func (p *printer) sentence(e event.Event) string {
 	worth := true
 	switch body := e.Body.(type) {
 	case event.Stage:
-		_, again := p.last[topic{e.ID, "stage", string(body.Stage)}]
-		worth = p.news(e, "stage", string(body.Stage), fmt.Sprint(body.Paused, body.Held))
+		about, _ := e.Subject()
+		_, again := p.last[about]
+		worth = p.news(e)
 		if worth && again && !body.Deadline.IsZero() {
 			return fmt.Sprintf("%s now has %s left", body.Stage, text.Duration(body.Deadline.Sub(e.Time)))
 		}
 	case event.Phase:
 		worth = body.Phase != report.PhaseRunning
-	case event.Pool:
-		worth = p.news(e, "pool", body.Name, string(body.State))
+	case event.Pool, event.Progress:
+		worth = p.news(e)
 	case event.Hook:
-		worth = body.State != report.Pending && p.news(e, "hook", body.Name, string(body.State))
-	case event.Progress:
-		worth = p.news(e, "progress", "", string(body.Listener))
+		worth = body.State != report.Pending && p.news(e)
 	}
 	if !worth {
 		return ""
