@@ -3,15 +3,11 @@ package proc
 import (
 	"math/rand/v2"
 	"os"
-	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
-// A claim is a read lock on one byte of claimFile. It needs no file of ours and no descriptor for each process, works
-// between users, and ends with softstop however that ends. The descriptor is never closed, which would drop every lock.
-var claimDescriptor = sync.OnceValues(func() (int, error) { return unix.Open(claimFile, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
+// claims has a byte for each process.
+var claims = LocksOn(claimFile)
 
 // claimOffset has the start time above the PID, since a claim can outlast its process.
 func claimOffset(p *Process) int64 {
@@ -19,20 +15,12 @@ func claimOffset(p *Process) int64 {
 	return int64(p.Stat().Started.Sub(startEpoch())/(10*time.Millisecond))<<pidBits | int64(p.PID)
 }
 
-func lockRange(command int, kind int16, from, count int64) unix.Flock_t {
-	lock := unix.Flock_t{Type: kind, Start: from, Len: count}
-	if fd, err := claimDescriptor(); err != nil || unix.FcntlFlock(uintptr(fd), command, &lock) != nil {
-		lock.Type = unix.F_UNLCK
-	}
-	return lock
-}
-
 // Claim marks processes as being stopped. If another softstop is stopping one of them, Claim marks none and returns
 // that process and the other softstop.
 func Claim(processes []*Process) (taken, by *Process) {
 	for range 4 {
 		for _, p := range processes {
-			lockRange(unix.F_SETLK, unix.F_RDLCK, claimOffset(p), 1)
+			_ = claims.Lock(claimOffset(p))
 		}
 		if taken, by = Claimed(processes); taken == nil {
 			return nil, nil
@@ -48,16 +36,16 @@ func Claim(processes []*Process) (taken, by *Process) {
 
 // Claimed returns one of the processes that another softstop is stopping, and that softstop.
 func Claimed(processes []*Process) (taken, by *Process) {
-	if lockRange(unix.F_GETLK, unix.F_WRLCK, 0, 0).Type == unix.F_UNLCK {
+	if _, held := claims.Holder(0, 0); !held {
 		return nil, nil
 	}
 	for _, p := range processes {
-		lock := lockRange(unix.F_GETLK, unix.F_WRLCK, claimOffset(p), 1)
-		if lock.Type == unix.F_UNLCK || int(lock.Pid) == p.PID {
+		pid, held := claims.Holder(claimOffset(p), 1)
+		if !held || pid == p.PID {
 			continue
 		}
 		// Anyone can take such a lock, so it counts only from a user who could signal the process.
-		holder := Read(p.sys, int(lock.Pid))
+		holder := Read(p.sys, pid)
 		if uid := holder.Status().EUID; uid == 0 || uid == os.Geteuid() || uid == p.Status().UID {
 			return p, holder
 		}
@@ -66,4 +54,4 @@ func Claimed(processes []*Process) (taken, by *Process) {
 }
 
 // Release ends the claim on a process.
-func Release(p *Process) { lockRange(unix.F_SETLK, unix.F_UNLCK, claimOffset(p), 1) }
+func Release(p *Process) { claims.Unlock(claimOffset(p)) }

@@ -9,14 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"softstop.example/softstop/proc"
 )
 
-// A turn is a read lock on one byte of turnFile that nobody else has locked. It works between users, leaves no file,
-// ends with softstop however that ends, and is not inherited by the service.
-var turnDescriptor = sync.OnceValues(func() (int, error) { return unix.Open(turnFile, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
+// turns has a byte for each service's key. A start has its turn when nobody else has locked that byte.
+var turns = proc.LocksOn(turnFile)
 
 // ownTurns keeps this process's starts apart, which its locks do not.
 var ownTurns sync.Map
@@ -24,17 +21,8 @@ var ownTurns sync.Map
 // key is the same for two services whose selectors would find each other's process, whatever file they come from.
 func (s Service) key() int64 { return int64(crc32.ChecksumIEEE([]byte(s.Selector.String()))) }
 
-func lockByte(command int, kind int16, at int64) (unix.Flock_t, error) {
-	lock := unix.Flock_t{Type: kind, Start: at, Len: 1}
-	fd, err := turnDescriptor()
-	if err == nil {
-		err = unix.FcntlFlock(uintptr(fd), command, &lock)
-	}
-	return lock, err
-}
-
 func endTurn(key int64) {
-	_, _ = lockByte(unix.F_SETLK, unix.F_UNLCK, key)
+	turns.Unlock(key)
 	ownTurns.Delete(key)
 }
 
@@ -43,15 +31,13 @@ func tryTurn(key int64, insist bool) (holder *proc.Process, err error) {
 	if _, taken := ownTurns.LoadOrStore(key, true); taken {
 		return proc.Read(proc.Default(), os.Getpid()), nil
 	}
-	other, err := lockByte(unix.F_SETLK, unix.F_RDLCK, key)
-	if err == nil {
-		other, err = lockByte(unix.F_GETLK, unix.F_WRLCK, key)
-	}
-	if err == nil && (other.Type == unix.F_UNLCK || insist) {
+	err = turns.Lock(key)
+	other, held := turns.Holder(key, 1)
+	if err == nil && (!held || insist) {
 		return nil, nil
 	}
 	endTurn(key)
-	return proc.Read(proc.Default(), int(other.Pid)), err
+	return proc.Read(proc.Default(), other), err
 }
 
 // awaitTurn waits until no other softstop is starting the service. The caller ends the turn.
