@@ -11,8 +11,6 @@ import (
 	"slices"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/inside"
 )
@@ -77,7 +75,6 @@ func Exit(err error) error {
 // killSession kills the trees of a command, and of the orphans that are in its session or carry its mark.
 func killSession(leader int, mark string) {
 	proc.KillAll(proc.Default(), func(p *proc.Process) bool {
-		session, _ := unix.Getsid(p.PID)
-		return session == leader || p.Getenv(markVariable) == mark
+		return p.Session() == leader || p.Getenv(markVariable) == mark
 	})
 }

@@ -25,7 +25,7 @@ func (c Command) Start(output *os.File) (*exec.Cmd, error) {
 		return nil, errors.New("the command is empty")
 	}
 	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.Dir, c.Environ(), output, output
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.Dir, c.environ(), output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if c.changesUser() {
 		as := &syscall.Credential{Uid: uint32(c.User.UID), Gid: uint32(c.User.GID)}
@@ -52,8 +52,8 @@ func (c Command) Start(output *os.File) (*exec.Cmd, error) {
 
 func (c Command) changesUser() bool { return c.User != nil && c.User.UID != 0 && os.Geteuid() == 0 }
 
-// Environ is the command's whole environment. Of two entries for one name, the later counts.
-func (c Command) Environ() []string {
+// environ is the command's whole environment. Of two entries for one name, the later counts.
+func (c Command) environ() []string {
 	env := os.Environ()
 	if c.changesUser() {
 		// The rest of root's environment may hold secrets, and names folders that the user cannot write.

@@ -30,11 +30,8 @@ type Host struct {
 }
 
 // New returns this machine with the services of a file, which may be nil.
-func New(file *config.File) *Host { return NewOn(proc.Default(), file) }
-
-// NewOn is New with a choice of back end.
-func NewOn(sys proc.Backend, file *config.File) *Host {
-	return &Host{sys: sys, file: file, profiles: program.NewSet(file), usage: map[orchestrate.Ref]usage{}}
+func New(file *config.File) *Host {
+	return &Host{sys: proc.Default(), file: file, profiles: program.NewSet(file), usage: map[orchestrate.Ref]usage{}}
 }
 
 func (h *Host) finder() *plan.Finder { return plan.NewFinder(h.sys, h.file, h.profiles) }

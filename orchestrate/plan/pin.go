@@ -3,8 +3,6 @@ package plan
 import (
 	"errors"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"syscall"
 
 	"softstop.example/softstop/orchestrate/event"
@@ -15,45 +13,29 @@ import (
 
 // pinAll pins the targets and the wrappers. A service that turns up under one of them becomes a target of its own.
 func (p *planner) pinAll() error {
-	var (
-		mu      sync.Mutex
-		under   []*proc.Process
-		settled atomic.Bool
-	)
-	defer settled.Store(true)
-	noting := func(foreign func(*proc.Process) bool) func(*proc.Process) bool {
-		return func(other *proc.Process) bool {
-			is := foreign(other)
-			if is && !settled.Load() {
-				mu.Lock()
-				defer mu.Unlock()
-				under = append(under, p.Get(other.PID))
-			}
-			return is
-		}
-	}
-	if err := p.pinWrappers(noting); err != nil {
+	if err := p.pinWrappers(); err != nil {
 		return err
 	}
 	for done := 0; done < len(p.found); {
 		batch := p.found[done:]
 		pinned := make([]*target.Target, len(batch))
 		err := each(len(batch), func(i int) (err error) {
-			pinned[i], err = p.pin(batch[i], noting)
+			pinned[i], err = p.pin(batch[i])
 			return err
 		})
 		p.plan.Pinned, done = append(p.plan.Pinned, pinned...), len(p.found)
 		if err != nil {
 			return err
 		}
-		slices.SortFunc(under, func(a, b *proc.Process) int { return a.PID - b.PID })
-		for _, main := range under {
+		slices.SortFunc(p.nested, func(a, b *proc.Process) int { return a.PID - b.PID })
+		for _, main := range p.nested {
 			if !slices.ContainsFunc(p.found, func(f Found) bool { return f.Main == main }) {
 				p.found = append(p.found, Found{Main: main, Service: p.ServiceOf(main)})
 			}
 		}
-		under = nil
+		p.nested = nil
 	}
+	p.pinned = true
 	for _, t := range p.plan.Pinned {
 		if t != nil {
 			for _, member := range t.Members() {
@@ -64,9 +46,23 @@ func (p *planner) pinAll() error {
 	return nil
 }
 
-type noter func(func(*proc.Process) bool) func(*proc.Process) bool
+// noteForeign is foreignTo for a tree that is being pinned.
+func (p *planner) noteForeign(main *proc.Process) func(*proc.Process) bool {
+	foreign := p.foreignTo(main)
+	return func(other *proc.Process) bool {
+		if !foreign(other) {
+			return false
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if !p.pinned {
+			p.nested = append(p.nested, p.Get(other.PID))
+		}
+		return true
+	}
+}
 
-func (p *planner) pin(found Found, noting noter) (*target.Target, error) {
+func (p *planner) pin(found Found) (*target.Target, error) {
 	main := found.Main
 	if main == nil || p.Verb == event.VerbStart {
 		return nil, nil
@@ -74,7 +70,7 @@ func (p *planner) pin(found Found, noting noter) (*target.Target, error) {
 	if err := p.mayStop(main); err != nil {
 		return nil, err
 	}
-	foreign := noting(p.foreignTo(main))
+	foreign := p.noteForeign(main)
 	if main.PID == 1 {
 		foreign = func(*proc.Process) bool { return true }
 	}
@@ -92,7 +88,7 @@ func (p *planner) pin(found Found, noting noter) (*target.Target, error) {
 	return t, nil
 }
 
-func (p *planner) pinWrappers(noting noter) error {
+func (p *planner) pinWrappers() error {
 	if p.Settings.DrainOnly || p.Verb == event.VerbStart {
 		return nil
 	}
@@ -103,7 +99,7 @@ func (p *planner) pinWrappers(noting noter) error {
 		}
 	}
 	for main, pids := range servers {
-		foreign := noting(p.foreignTo(main))
+		foreign := p.noteForeign(main)
 		w, err := target.PinWrapper(p.Table, main, len(pids), func(other *proc.Process) bool {
 			return slices.Contains(pids, other.PID) || foreign(other)
 		})

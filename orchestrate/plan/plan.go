@@ -2,10 +2,12 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -48,7 +50,13 @@ type planner struct {
 	found []Found
 	// members are the PIDs of all the plan's trees.
 	members map[int]bool
-	loops   loopCache
+
+	// mu guards what the work on several targets at once finds out.
+	mu    sync.Mutex
+	loops map[*proc.Process]bool
+	// nested are the services that have turned up under a target. Once all is pinned, no more are noted.
+	nested []*proc.Process
+	pinned bool
 }
 
 // Make plans a request. file may be nil.
@@ -64,7 +72,10 @@ func Make(sys proc.Backend, file *config.File, profiles *program.Set, request or
 		go growDescriptors()
 	}
 	for tries := 1; ; tries++ {
-		p := &planner{Finder: NewFinder(sys, file, profiles), Request: request, flags: flags, plan: &Plan{}, members: map[int]bool{}}
+		p := &planner{
+			Finder: NewFinder(sys, file, profiles), Request: request, flags: flags, plan: &Plan{},
+			members: map[int]bool{}, loops: map[*proc.Process]bool{},
+		}
 		if err = p.make(); err == nil {
 			return p.plan, nil
 		}
@@ -112,10 +123,7 @@ func (p *planner) make() error {
 func each(n int, work func(i int) error) error {
 	errs := make([]error, n)
 	proc.InParallel(n, func(i int) { errs[i] = work(i) })
-	if at := slices.IndexFunc(errs, func(err error) bool { return err != nil }); at >= 0 {
-		return errs[at]
-	}
-	return nil
+	return cmp.Or(errs...)
 }
 
 func (p *planner) arrange(specs []engine.Spec) {
@@ -135,17 +143,12 @@ func (p *planner) arrange(specs []engine.Spec) {
 
 // awaitGreetings gives all the apps one short wait between them.
 func (p *planner) awaitGreetings() {
-	var ctx context.Context
+	ctx, cancel := context.WithTimeout(context.Background(), target.GreetingPatience)
+	defer cancel()
 	for _, t := range p.plan.Pinned {
-		if t == nil || t.Reports() == nil {
-			continue
+		if t != nil && t.Reports() != nil {
+			target.Await(ctx, t.Reports().Greeted())
 		}
-		if ctx == nil {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(context.Background(), target.GreetingPatience)
-			defer cancel()
-		}
-		target.Await(ctx, t.Reports().Greeted())
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 	"softstop.example/softstop/proc/fault"
 )
 
-// Ruling is the rules for one target, and where they come from.
-type Ruling struct {
+// ruling is the rules for one target, and where they come from.
+type ruling struct {
 	config.Rules
 	DrainFrom, TerminateFrom target.Source
 	// Master is set for a worker of a server that has a profile.
@@ -22,12 +22,12 @@ type Ruling struct {
 }
 
 // Spared reports whether the target is not to be killed.
-func (r Ruling) Spared() bool {
+func (r ruling) Spared() bool {
 	return r.Kill == config.KillNever || r.Kill == config.KillAuto && r.Role == config.Store
 }
 
-// Rule merges the flags, the service, the profile and the defaults.
-func (f *Finder) Rule(found Found, flags config.Rules) (r Ruling) {
+// rule merges the flags, the service, the profile and the defaults.
+func (f *Finder) rule(found Found, flags config.Rules) (r ruling) {
 	r.Rules = defaults()
 	apply := func(rules config.Rules, source target.Source) {
 		r.Rules = rules.Over(r.Rules)
@@ -58,7 +58,7 @@ func (f *Finder) Rule(found Found, flags config.Rules) (r Ruling) {
 	return r
 }
 
-func refuseHarm(name string, r Ruling) error {
+func refuseHarm(name string, r ruling) error {
 	for _, a := range slices.Concat(r.Drain.Actions, r.Terminate.Actions) {
 		if harm, ok := r.Harmful[a.Signal]; ok {
 			return fault.New("%s would harm %s: %s", a.Signal, name, harm).Try("leave the signal out, and its profile picks the right one")
@@ -69,18 +69,18 @@ func refuseHarm(name string, r Ruling) error {
 
 // StopsBy says in a few words how a process would be stopped.
 func (f *Finder) StopsBy(found Found) string {
-	ruling := f.Rule(found, config.Rules{})
-	t := &target.Target{Main: found.Main, Rules: ruling.Rules, DrainFrom: ruling.DrainFrom, TerminateFrom: ruling.TerminateFrom}
+	r := f.rule(found, config.Rules{})
+	t := &target.Target{Main: found.Main, Rules: r.Rules, DrainFrom: r.DrainFrom, TerminateFrom: r.TerminateFrom}
 	text := ""
 	if drain, _ := t.PlanDrain(); drain.Skipped == "" && len(drain.Actions) > 0 {
-		if text = drain.Actions[0].Label; !ruling.Drain.Decided() {
+		if text = drain.Actions[0].Label; !r.Drain.Decided() {
 			text += "?"
 		}
 		text += ", "
 	}
 	terminate, _ := t.PlanTerminate()
 	_, label := terminate.Describe()
-	if ruling.Spared() {
+	if r.Spared() {
 		return fmt.Sprintf("%s%s, never killed", text, label)
 	}
 	return fmt.Sprintf("%s%s, KILL", text, label)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
@@ -38,14 +37,14 @@ func (p *planner) spec(found Found, t *target.Target) (spec engine.Spec, err err
 }
 
 func (p *planner) planStop(spec *engine.Spec, found Found, t *target.Target) (err error) {
-	ruling := p.Rule(found, p.flags)
-	t.Name, t.Rules, t.DrainFrom, t.TerminateFrom = spec.Name, ruling.Rules, ruling.DrainFrom, ruling.TerminateFrom
+	rules := p.rule(found, p.flags)
+	t.Name, t.Rules, t.DrainFrom, t.TerminateFrom = spec.Name, rules.Rules, rules.DrainFrom, rules.TerminateFrom
 	t.NoAttach, t.DrainOnly = p.Settings.NoAttach, p.Settings.DrainOnly
 	t.Planned = func(pid int) bool { return p.members[pid] }
 	if p.File != nil {
 		t.Dir = filepath.Dir(p.File.Path)
 	}
-	spec.System, spec.Role, spec.Spared = t, string(ruling.Role), ruling.Spared()
+	spec.System, spec.Role, spec.Spared = t, string(rules.Role), rules.Spared()
 	if p.Verb == event.VerbWatch {
 		return nil
 	}
@@ -53,7 +52,7 @@ func (p *planner) planStop(spec *engine.Spec, found Found, t *target.Target) (er
 		return fault.New("%s is matched by both service %s and service %s", t.Main, services[0].Name, services[1].Name).
 			Try("narrow their selectors in %s", p.File.Path)
 	}
-	if err := refuseHarm(spec.Name, ruling); err != nil {
+	if err := refuseHarm(spec.Name, rules); err != nil {
 		return err
 	}
 	if !p.Settings.DrainOnly {
@@ -61,7 +60,7 @@ func (p *planner) planStop(spec *engine.Spec, found Found, t *target.Target) (er
 			return err
 		}
 		if t.Control == nil {
-			t.Parent = cmp.Or(ruling.Master, p.loopOver(t.Main))
+			t.Parent = cmp.Or(rules.Master, p.loopOver(t.Main))
 		} else if p.flags.Terminate.Timeout == nil && (found.Service == nil || found.Service.Terminate.Timeout == nil) {
 			t.Rules.Terminate.Timeout = new(max(*t.Rules.Terminate.Timeout, t.Control.KillsAfter))
 		}
@@ -72,7 +71,7 @@ func (p *planner) planStop(spec *engine.Spec, found Found, t *target.Target) (er
 			return fault.New("%s", drain.Skipped).Try("add a softstop library to the app, or run it under an init such as tini")
 		}
 		spec.Stages = append(spec.Stages, planned(report.Drain, drain, reason))
-		spec.Warnings = append(spec.Warnings, ruling.Warnings...)
+		spec.Warnings = append(spec.Warnings, rules.Warnings...)
 	}
 	if p.Verb != event.VerbKill && !p.Settings.DrainOnly {
 		var reason string
@@ -80,7 +79,7 @@ func (p *planner) planStop(spec *engine.Spec, found Found, t *target.Target) (er
 		spec.Stages = append(spec.Stages, planned(report.Terminate, spec.Terminate, reason))
 	}
 	if !p.Settings.DrainOnly {
-		spec.Stages = append(spec.Stages, plannedKill(ruling))
+		spec.Stages = append(spec.Stages, plannedKill(rules))
 	}
 	spec.Warnings = append(spec.Warnings, p.warnings(t)...)
 	return nil
@@ -94,7 +93,7 @@ func planned(name report.Stage, stage engine.Stage, reason string) event.Planned
 	return event.PlannedStage{Stage: name, Action: text, Label: label, TimeoutMS: stage.Timeout.Milliseconds(), Reason: reason}
 }
 
-func plannedKill(r Ruling) event.PlannedStage {
+func plannedKill(r ruling) event.PlannedStage {
 	stage := engine.Stage{Timeout: engine.KillTimeout, Actions: []engine.Action{{Text: "KILL", Label: "KILL"}}}
 	switch {
 	case r.Kill == config.KillNever:
@@ -105,16 +104,13 @@ func plannedKill(r Ruling) event.PlannedStage {
 	return planned(report.Kill, stage, "")
 }
 
-type loopCache struct{ sync.Map }
-
 // loopOver returns the shell loop that may start a process again, unless that is being stopped too.
 func (p *planner) loopOver(main *proc.Process) *proc.Process {
 	for _, up := range p.Ancestors(main) {
 		if p.Protected(up) != "" || p.members[up.PID] || !up.Kind().Wraps() && up.Kind() != proc.Shell {
 			break
 		}
-		loops, _ := p.loops.LoadOrStore(up, sync.OnceValue(func() bool { return target.Loops(up) }))
-		if loops.(func() bool)() {
+		if p.isLoop(up) {
 			return up
 		}
 		if up.Kind() == proc.Shell {
@@ -122,4 +118,16 @@ func (p *planner) loopOver(main *proc.Process) *proc.Process {
 		}
 	}
 	return nil
+}
+
+// isLoop reads each shell's script once, however many targets run under it.
+func (p *planner) isLoop(shell *proc.Process) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	loops, known := p.loops[shell]
+	if !known {
+		loops = target.Loops(shell)
+		p.loops[shell] = loops
+	}
+	return loops
 }

@@ -17,7 +17,7 @@ const (
 
 func TestStatWithAHostileName(t *testing.T) {
 	got, err := ParseStat([]byte("8 (a) Z 1 (b" + statTail))
-	want := Stat{Comm: "a) Z 1 (b", State: 'S', PPID: 7, Session: 9, TTY: 34816, Threads: 3, CPU: 42, Start: 5000, RSSPage: 42, Exit: 6}
+	want := Stat{Comm: "a) Z 1 (b", State: 'S', PPID: 7, TTY: 34816, Threads: 3, Start: 5000, Exit: 6}
 	if got != want || err != nil {
 		t.Errorf("got %+v, %v", got, err)
 	}

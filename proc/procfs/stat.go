@@ -16,14 +16,14 @@ type Signals uint64
 // Has reports whether sig is in the set.
 func (s Signals) Has(sig syscall.Signal) bool { return sig > 0 && s&(1<<(sig-1)) != 0 }
 
-// Stat is /proc/PID/stat. Times are in ticks of 10 ms, and Start counts from boot.
+// Stat is /proc/PID/stat. Start is in ticks of 10 ms from boot.
 type Stat struct {
-	Comm                string
-	State               byte
-	PPID, Session, TTY  int
-	Kernel              bool
-	Threads             int
-	CPU, Start, RSSPage int64
+	Comm      string
+	State     byte
+	PPID, TTY int
+	Kernel    bool
+	Threads   int
+	Start     int64
 	// Exit is a zombie's wait status. Another user reads a false 0.
 	Exit syscall.WaitStatus
 }
@@ -57,8 +57,8 @@ func ParseStat(text []byte) (Stat, error) {
 	const kernelThread = 0x00200000
 	return Stat{
 		Comm: string(text[from+1 : to]), State: text[to+2],
-		PPID: int(field[4]), Session: int(field[6]), TTY: int(field[7]), Kernel: field[9]&kernelThread != 0,
-		CPU: field[14] + field[15], Threads: int(field[20]), Start: field[22], RSSPage: field[24],
+		PPID: int(field[4]), TTY: int(field[7]), Kernel: field[9]&kernelThread != 0,
+		Threads: int(field[20]), Start: field[22],
 		Exit: syscall.WaitStatus(field[52]),
 	}, nil
 }
