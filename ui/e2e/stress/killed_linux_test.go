@@ -32,6 +32,11 @@ func TestKilledSoftstopIsFinishedByTheNext(t *testing.T) {
 		for _, tree := range trees {
 			for j := range tree {
 				tree[j].suspended = false
+				// One that forks since the first run and leaves at the second's drain can orphan a child between two
+				// listings, which is a stated limit.
+				if tree[j].term == forks {
+					tree[j].drain = stays
+				}
 			}
 		}
 		c := assemble(t, trees, nil)
