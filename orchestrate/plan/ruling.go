@@ -41,9 +41,7 @@ func (f *Finder) rule(found Found, flags config.Rules) (r ruling) {
 	if profile := f.profileOf(found.Main, found.Service); profile != nil {
 		rules := config.Rules{Role: profile.Role, Kill: profile.Kill, Harmful: profile.Harmful}
 		// A worker means other things by its master's signals.
-		if parent := f.Get(found.Main.Stat().PPID); parent.Kind() == proc.Ordinary && f.Profiles.Recognise(parent) == profile {
-			r.Master = parent
-		} else {
+		if r.Master = f.masterOf(found.Main, profile); r.Master == nil {
 			rules, r.Warnings = program.Adapt(profile, found.Main)
 		}
 		apply(rules, target.Source{Text: "by the " + profile.Name + " profile"})
@@ -56,6 +54,20 @@ func (f *Finder) rule(found Found, flags config.Rules) (r ruling) {
 		r.Warnings = nil // they are about the profile's drain
 	}
 	return r
+}
+
+// masterOf returns the master of a worker, or nil. A parent that only has the server's command among its arguments is
+// none, and nor is the old master over the new one that an upgrade has started, which has workers of its own.
+func (f *Finder) masterOf(p *proc.Process, profile *config.Profile) *proc.Process {
+	parent := f.Get(p.Stat().PPID)
+	sameServer := func(other *proc.Process) bool {
+		return other.Kind() == proc.Ordinary && f.Profiles.Recognise(other) == profile &&
+			(other.Exe() == p.Exe() || other.Exe() == "" || p.Exe() == "")
+	}
+	if !sameServer(parent) || slices.ContainsFunc(f.ChildrenOf(p), sameServer) {
+		return nil
+	}
+	return parent
 }
 
 func refuseHarm(name string, r ruling) error {
