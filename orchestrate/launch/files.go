@@ -90,10 +90,18 @@ func rootsAlone(path string) bool {
 
 // create opens a file for writing with the rights of the service's user, and makes it and its folder if need be.
 func (p prepared) create(path string, flag int) (*os.File, error) {
-	makeFolder := func(string) error { return os.MkdirAll(filepath.Dir(path), 0o755) }
+	folder := filepath.Dir(path)
+	makeFolder := func(string) error { return os.MkdirAll(folder, 0o755) }
 	if p.rootProvides(path) {
+		top, _, _ := existing(folder)
 		if err := makeFolder(""); err != nil {
 			return nil, err
+		}
+		// Root's umask may have shut the user out.
+		for made := folder; made != top; made = filepath.Dir(made) {
+			if err := os.Chmod(made, 0o755); err != nil {
+				return nil, err
+			}
 		}
 		file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {

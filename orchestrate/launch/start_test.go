@@ -238,6 +238,14 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestRootsUmaskDoesNotShutTheUserOut(t *testing.T) {
+	proctest.Nobody(t)
+	f := service(t, "pidfile: run/app/pid", "log: logs/app/out", "start: sleep 100", "user: nobody")
+	f.ok(os.Chmod(f.Dir, 0o755))
+	defer syscall.Umask(syscall.Umask(0o077))
+	f.starts(event.Started)
+}
+
 func TestAnotherUser(t *testing.T) {
 	t.Parallel()
 	nobody := int(proctest.Nobody(t).Uid)
