@@ -25,6 +25,9 @@ func (p *planner) spec(found Found, t *target.Target) (spec engine.Spec, err err
 	if found.Main != nil {
 		spec.PID, spec.Stamp, spec.User = found.Main.PID, Stamp(found.Main), found.Main.User()
 	}
+	if found.Main == nil {
+		spec.Warnings = append(spec.Warnings, p.warnOfDeaf(found.Service)...)
+	}
 	if t != nil {
 		if err := p.planStop(&spec, found, t); err != nil {
 			return spec, err

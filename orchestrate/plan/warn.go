@@ -55,6 +55,27 @@ func (p *planner) warnings(t *target.Target) (warnings []string) {
 	return warnings
 }
 
+// warnOfDeaf names what would be a stopped service's process, had it not closed its port or yet to open it.
+func (p *planner) warnOfDeaf(service *config.Service) (warnings []string) {
+	selector := service.Selector
+	if selector.Port = (proc.Port{}); selector == service.Selector || selector == (proc.Selector{User: selector.User}) {
+		return nil
+	}
+	matches, _ := p.Resolve(selector)
+	var deaf []*proc.Process
+	for _, match := range matches {
+		for _, main := range match.Mains {
+			if listeners, known := p.Network.Listeners([]*proc.Process{main}); known && len(listeners) == 0 && p.ServiceOf(main) == nil {
+				deaf = append(deaf, main)
+			}
+		}
+	}
+	if deaf == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("its selectors fit %s but for %s; that may be a copy that is starting or still draining", proc.List(deaf), service.Selector.Port)}
+}
+
 // under lists what runs under a shell or supervisor, looking through shells and wrappers.
 func (p *planner) under(host *proc.Process) (list []*proc.Process) {
 	for _, child := range p.ChildrenOf(host) {
