@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -71,7 +72,7 @@ const userNarrows = "--user only narrows; a service's own user is set in softsto
 // chooseService finds a service. One that is another user's than the one given is no match, and is not taken for
 // stopped.
 func (f *Finder) chooseService(c *Choice, user string) {
-	selector := c.Service.Selector
+	selector := c.Selector
 	c.Matches, c.Missing = f.services().matches[c.Service], f.services().errs[c.Service]
 	switch {
 	case user == "":
@@ -84,8 +85,27 @@ func (f *Finder) chooseService(c *Choice, user string) {
 	}
 	if c.ruledOut {
 		c.Missing = fault.NoMatch("%s is not of user %s", c.Label, user).Try(userNarrows)
-		c.Selector.Name, c.Service, c.Matches = c.Service.Name, nil, nil
+		c.Selector, c.Service, c.Matches = proc.Selector{Name: c.Service.Name}, nil, nil
+	} else if fault.IsNoMatch(c.Missing) {
+		c.Missing = cmp.Or(f.beyondReach(selector), c.Missing)
 	}
+}
+
+// beyondReach refuses a service that is PID 1 or that softstop runs under. No name matches those, so it would pass for
+// stopped. A shell or a wrapper of that name is only the script that has called softstop.
+func (f *Finder) beyondReach(selector proc.Selector) error {
+	if selector.Name == "" || selector.Pidfile != "" {
+		return nil
+	}
+	for _, p := range append([]*proc.Process{f.Get(1)}, f.Own()[1:]...) {
+		if selector.PID = p.PID; !p.Is(selector.Name) || p.Kind().Wraps() || p.Kind() == proc.Shell {
+			continue
+		}
+		if _, err := f.Select(selector); err == nil {
+			return fault.New("%s is %s, which no name selects", p, f.Protected(p)).Try("run softstop from outside it, or give its PID to status or to stop --drain-only")
+		}
+	}
+	return nil
 }
 
 // parseSelection reads the selectors, and looks at no process.
@@ -101,7 +121,7 @@ func parseSelection(s orchestrate.Selection, file *config.File) (choices []Choic
 	}
 	addService := func(service *config.Service) {
 		if !slices.ContainsFunc(choices, func(c Choice) bool { return c.Service == service }) {
-			choices = append(choices, Choice{Label: "service " + service.Name, Service: service})
+			choices = append(choices, Choice{Label: "service " + service.Name, Selector: service.Selector, Service: service})
 		}
 	}
 	if s.Stack {
