@@ -174,7 +174,8 @@ func eachSocket(pid int, visit func(SocketID) bool) error {
 	// Descriptors count up from 0, and listing one costs half as much as reading it. So the listing begins at the
 	// first gap. A descriptor's place in the folder is its number, after "." and "..".
 	next := 0
-	for open, more := true, true; open; next++ {
+	for open := true; open; next++ {
+		var more bool
 		if open, more = read(next); !more {
 			return nil
 		}
