@@ -28,6 +28,10 @@ func (p *Process) called() names {
 			n.runs = jvm.Main(p.PID, args)
 		} else if syntax, ok := interpreterOf(n.program); ok {
 			n.runs, _ = syntax.script(args[1:])
+			// pm2 gives its apps the title "node /path/app.js".
+			if script, titled := strings.CutPrefix(args[0], n.program+" /"); titled && len(args) == 1 {
+				n.runs = "/" + script
+			}
 		}
 		return n
 	})

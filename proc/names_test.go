@@ -38,6 +38,7 @@ func TestNamesAndKinds(t *testing.T) {
 		{"/usr/bin/python3.11", "python3|-um|http.server", "http.server", Ordinary, "", "server http"},
 		{"/usr/bin/python3.11", "python3|-c|pass|app.py", "python3", Ordinary, "", "app.py pass"},
 		{"/usr/bin/node", "node|-r|tracing|--max-old-space-size=9|server.js", "server.js", Ordinary, "", "tracing"},
+		{"/usr/bin/node", "node /srv/my shop/app.js", "app.js", Ordinary, "node", "my"},
 		{"/usr/bin/node", "npm start", "npm", Wrapper, "", "start"},
 		{"/usr/bin/bash", "-bash", "bash", Shell, "", ""},
 		{"/usr/bin/bash", "bash|--norc|-i", "bash", Shell, "", ""},
