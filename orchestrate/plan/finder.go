@@ -32,6 +32,8 @@ type Match struct {
 	Root *proc.Process
 	// Mains is Root alone, unless that is a wrapper.
 	Mains []*proc.Process
+	// under are the selector's other matches in Root's tree.
+	under []*proc.Process
 }
 
 // Resolve returns the matches of a selector. Those inside one tree are one match.
@@ -43,10 +45,10 @@ func (f *Finder) Resolve(selector proc.Selector) ([]Match, error) {
 	if selector.Port.Number != 0 && selector.PID == 0 && selector.Pidfile == "" {
 		found = f.withMasters(withoutSupervisors(found))
 	}
-	roots := f.topmost(found)
+	roots, under := f.byTree(found)
 	matches := make([]Match, len(roots))
 	for i, root := range roots {
-		matches[i] = Match{root, f.lookThrough(root)}
+		matches[i] = Match{root, f.lookThrough(root), under[root]}
 	}
 	return matches, nil
 }
@@ -72,26 +74,33 @@ func (f *Finder) withMasters(holders []*proc.Process) []*proc.Process {
 	return holders
 }
 
-// topmost leaves out the processes that run under another of the list.
-func (f *Finder) topmost(processes []*proc.Process) []*proc.Process {
+// byTree sets apart the processes that run under another of the list, each by the topmost of those.
+func (f *Finder) byTree(processes []*proc.Process) (roots []*proc.Process, under map[*proc.Process][]*proc.Process) {
 	if len(processes) < 2 {
-		return processes
+		return processes, nil
 	}
 	listed := make(map[*proc.Process]bool, len(processes))
 	for _, p := range processes {
 		listed[p] = true
 	}
-	return slices.DeleteFunc(processes, func(p *proc.Process) bool {
+	under = map[*proc.Process][]*proc.Process{}
+	for _, p := range processes {
+		root := p
 		for _, up := range f.Ancestors(p) {
 			if f.Protected(up) != "" || up.Kind().Hosts() {
-				return false
+				break
 			}
 			if listed[up] {
-				return true
+				root = up
 			}
 		}
-		return false
-	})
+		if root == p {
+			roots = append(roots, p)
+		} else {
+			under[root] = append(under[root], p)
+		}
+	}
+	return roots, under
 }
 
 // lookThrough returns the main processes that a selected process stands for.

@@ -110,3 +110,21 @@ func (p *planner) pinWrappers() error {
 	}
 	return nil
 }
+
+// missedAnOrphan reports whether a match has left its tree between the scan and the pinning, by a parent's exit.
+func (p *planner) missedAnOrphan(choices []Choice) bool {
+	now := proc.NewTable(p.Backend)
+	for _, c := range choices {
+		for _, match := range c.Matches {
+			for _, under := range match.under {
+				if p.members[under.PID] {
+					continue
+				}
+				if again := now.Get(under.PID); again.Running() && !slices.Contains(now.Ancestors(again), now.Get(match.Root.PID)) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

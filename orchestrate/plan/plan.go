@@ -106,6 +106,9 @@ func (p *planner) make() error {
 	if err := p.pinAll(); err != nil {
 		return err
 	}
+	if p.missedAnOrphan(choices) {
+		return proc.ErrChanged
+	}
 	p.awaitGreetings()
 	specs := make([]engine.Spec, len(p.found))
 	if err := each(len(specs), func(i int) (err error) {

@@ -82,10 +82,6 @@ func pinTree(table *proc.Table, main *proc.Process, foreign func(*proc.Process) 
 	if err == nil {
 		_, err = tree.Refresh()
 	}
-	// Its children have then been orphaned unseen, and a new plan may select them.
-	if err == nil && handle.Exited() {
-		err = proc.ErrGone
-	}
 	if err != nil {
 		tree.Close()
 		return nil, err
