@@ -37,6 +37,9 @@ func Plan(plan event.Plan) []string {
 	if plan.WorstMS > 0 {
 		heading += ", " + MS(plan.WorstMS) + " at worst"
 	}
+	if plan.WorstMS > 0 && (plan.Verb == event.VerbStop || plan.Verb == event.VerbRestart) {
+		heading += " unless extended"
+	}
 	lines := []string{Clean(heading)}
 	for _, warning := range plan.Warnings {
 		lines = append(lines, Clean("  warning: "+warning))

@@ -101,7 +101,8 @@ func Progress(p event.Progress) string {
 	if p.Workers > 0 {
 		parts = append(parts, words.Count(p.Workers, "worker"))
 	}
-	if p.WriteRate != nil && *p.WriteRate > 0 {
+	// Less is a log.
+	if p.WriteRate != nil && *p.WriteRate >= 100<<10 {
 		parts = append(parts, "writing "+Bytes(uint64(*p.WriteRate))+"/s")
 	}
 	return Clean(strings.Join(parts, ", "))
