@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"runtime"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -17,5 +16,5 @@ var ErrDescriptors = fault.New("the limit on open files is too low for these pro
 var pinnable = sync.OnceValue(func() int {
 	limit := unix.Rlimit{Cur: 1024}
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-	return int(min(limit.Cur, 1<<30)) - 32 - 2*runtime.GOMAXPROCS(0)
+	return int(min(limit.Cur, 1<<30)) - 32 - 2*cores
 })

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"iter"
 	"os"
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -84,31 +82,6 @@ func (t *Table) Scan(test func(*Process) bool) ([]*Process, error) {
 		}
 	})
 	return slices.DeleteFunc(passed, func(p *Process) bool { return p == nil }), err
-}
-
-// InParallel calls work with each number below n, on all cores.
-func InParallel(n int, work func(i int)) {
-	var (
-		next    atomic.Int64
-		helpers sync.WaitGroup
-	)
-	batch := min(16, n/32+1)
-	drain := func() {
-		for {
-			from := int(next.Add(int64(batch))) - batch
-			if from >= n {
-				return
-			}
-			for i := from; i < min(from+batch, n); i++ {
-				work(i)
-			}
-		}
-	}
-	for range min(runtime.GOMAXPROCS(0), n/4) - 1 {
-		helpers.Go(drain)
-	}
-	drain()
-	helpers.Wait()
 }
 
 // Ancestors lists the parent first.
