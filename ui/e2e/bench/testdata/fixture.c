@@ -148,6 +148,8 @@ int main(int argc, char **argv) {
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
 	if (!strcmp(argv[1], "observe")) return observe(argc - 2, argv + 2);
+	// What the caller's shell has left open would count in every walk of the descriptors.
+	syscall(SYS_close_range, 3, ~0U, 0);
 	int count = atoi(argv[1]), a = argc > 3 ? atoi(argv[3]) : 0, b = argc > 4 ? atoi(argv[4]) : 0;
 	if (count == 0) play(argv[2], a, b);
 	while (count--) {
