@@ -34,7 +34,7 @@ type Pool struct {
 	head, queued               int
 	running                    []func(context.Context)
 	active, completed, dropped int64
-	refusing                   bool
+	refusing, waking           bool
 }
 
 // Pool starts a pool with the given number of workers. It stays open until the servers have finished, so that a
@@ -75,15 +75,24 @@ func (p *Pool) Submit(ctx context.Context, task func(context.Context)) error {
 	default:
 		p.ring[p.wrap(p.head+p.queued)] = task
 		p.queued++
-		if wake = p.sleepers > 0; wake {
-			p.sleepers--
-		}
+		wake = p.needsWorker()
 	}
 	p.mu.Unlock()
 	if wake {
 		p.hasTask.Signal()
 	}
 	return err
+}
+
+// needsWorker reports whether the caller is to wake one. Only one is woken at a time, and it wakes the next if tasks
+// still wait, so short tasks do not pay for a wake-up each.
+func (p *Pool) needsWorker() bool {
+	if p.waking || p.queued == 0 || p.sleepers == 0 {
+		return false
+	}
+	p.waking = true
+	p.sleepers--
+	return true
 }
 
 func (p *Pool) wrap(i int) int {
@@ -145,18 +154,22 @@ func (p *Pool) next(worker int) func(context.Context) {
 		}
 		p.sleepers++
 		p.hasTask.Wait()
+		p.waking = false
 	}
 	task := p.ring[p.head]
 	p.ring[p.head], p.running[worker] = nil, task
 	p.head = p.wrap(p.head + 1)
 	p.queued--
 	p.active++
-	wake := p.blocked > 0
-	if wake {
+	wakeWorker, wakeSubmitter := p.needsWorker(), p.blocked > 0
+	if wakeSubmitter {
 		p.blocked--
 	}
 	p.mu.Unlock()
-	if wake {
+	if wakeWorker {
+		p.hasTask.Signal()
+	}
+	if wakeSubmitter {
 		p.hasRoom.Signal()
 	}
 	return task

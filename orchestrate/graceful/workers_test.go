@@ -56,6 +56,25 @@ func TestTrackingAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestEveryWorkerIsWokenForTasksThatWaitForEachOther(t *testing.T) {
+	const workers = 64
+	p := newApp("test").Pool("workers", workers)
+	for range 200 {
+		var begun sync.WaitGroup
+		begun.Add(workers)
+		for range workers {
+			if err := p.Submit(t.Context(), func(context.Context) { begun.Done(); begun.Wait() }); err != nil {
+				t.Fatal(err)
+			}
+		}
+		begun.Wait()
+	}
+	p.refuse()
+	if <-p.pool.idle.Done(); p.counts().Completed != 200*workers {
+		t.Errorf("got %+v", p.counts())
+	}
+}
+
 func TestWorkThatRacesWithTheDrainIsRefusedOrFinished(t *testing.T) {
 	for range 200 {
 		r := newRig(t)
