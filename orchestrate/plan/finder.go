@@ -86,10 +86,7 @@ func (f *Finder) byTree(processes []*proc.Process) (roots []*proc.Process, under
 	under = map[*proc.Process][]*proc.Process{}
 	for _, p := range processes {
 		root := p
-		for _, up := range f.Ancestors(p) {
-			if f.Protected(up) != "" || up.Kind().Hosts() {
-				break
-			}
+		for _, up := range f.possibleOwners(p) {
 			if listed[up] {
 				root = up
 			}
@@ -101,6 +98,15 @@ func (f *Finder) byTree(processes []*proc.Process) (roots []*proc.Process, under
 		}
 	}
 	return roots, under
+}
+
+// possibleOwners lists the ancestors whose tree a process could belong to, the parent first.
+func (f *Finder) possibleOwners(p *proc.Process) []*proc.Process {
+	line := f.Ancestors(p)
+	if end := slices.IndexFunc(line, func(up *proc.Process) bool { return f.Protected(up) != "" || up.Kind().Hosts() }); end >= 0 {
+		return line[:end]
+	}
+	return line
 }
 
 // lookThrough returns the main processes that a selected process stands for.

@@ -56,10 +56,7 @@ func (f *Finder) Targets(choices []Choice) (targets []Found) {
 // ownerAmong reports whether a process belongs to the tree of one of the mains.
 func (f *Finder) ownerAmong(p *proc.Process, mains map[*proc.Process]int) bool {
 	line := []*proc.Process{p}
-	for _, up := range f.Ancestors(p) {
-		if f.Protected(up) != "" || up.Kind().Hosts() {
-			return false
-		}
+	for _, up := range f.possibleOwners(p) {
 		if _, ok := mains[up]; ok {
 			return !slices.ContainsFunc(line, f.foreignTo(up))
 		}
