@@ -164,7 +164,7 @@ func TestAReusedPIDIsNeverSignalled(t *testing.T) {
 		if err := handle.Signal(proc.KILL); !errors.Is(err, proc.ErrGone) || !handle.Exited() {
 			t.Errorf("a signal to the old handle gave %v", err)
 		}
-		if _, err := table.Pin(read); !errors.Is(err, proc.ErrChanged) {
+		if _, err := table.Pin(read); !errors.Is(err, proc.ErrGone) && !errors.Is(err, proc.ErrChanged) {
 			t.Errorf("pinning the old reading gave %v", err)
 		}
 		bystander.Signal(t, syscall.SIGUSR1)

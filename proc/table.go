@@ -106,8 +106,11 @@ func (t *Table) ChildrenOf(p *Process) (children []*Process) {
 	return children
 }
 
-// Pin fixes the identity of a process of this table. It returns ErrChanged unless all that the table has read about
-// the PID is certain to be about the process that is pinned.
+// Youth is the age below which a start time alone does not tell a process from an earlier one with its PID.
+const Youth = 2 * time.Second
+
+// Pin fixes the identity of a process of this table. It returns ErrGone if that one has exited, and ErrChanged unless
+// all that the table has read about the PID is certain to be about the process that is pinned.
 func (t *Table) Pin(p *Process) (Handle, error) {
 	started := p.Stat().Started
 	handle, err := t.Backend.Pin(p.PID)
@@ -117,10 +120,10 @@ func (t *Table) Pin(p *Process) (Handle, error) {
 	// A process that is older than the table has had its PID throughout. Start times are too coarse to tell a young
 	// one from its successor, so that is compared by its command line as well.
 	now := p.Again()
-	switch young := started.After(t.began.Add(-2 * time.Second)); {
-	case !now.Running():
+	switch young := started.After(t.began.Add(-Youth)); {
+	case !now.Running(), !now.Stat().Started.Equal(started):
 		err = ErrGone
-	case !now.Stat().Started.Equal(started), young && !slices.Equal(p.Args(), now.Args()):
+	case young && !slices.Equal(p.Args(), now.Args()):
 		err = ErrChanged
 	default:
 		return handle, nil

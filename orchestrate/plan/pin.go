@@ -12,7 +12,11 @@ import (
 )
 
 // pinAll pins the targets and the wrappers. A service that turns up under one of them becomes a target of its own.
-func (p *planner) pinAll() error {
+func (p *planner) pinAll(choices []Choice) error {
+	if p.Verb == event.VerbStart {
+		p.plan.Pinned = make([]*target.Target, len(p.found))
+		return nil
+	}
 	if err := p.pinWrappers(); err != nil {
 		return err
 	}
@@ -27,6 +31,13 @@ func (p *planner) pinAll() error {
 		if err != nil {
 			return err
 		}
+		for _, t := range pinned {
+			if t != nil {
+				for _, member := range t.Members() {
+					p.members[member.PID] = true
+				}
+			}
+		}
 		slices.SortFunc(p.nested, func(a, b *proc.Process) int { return a.PID - b.PID })
 		for _, main := range p.nested {
 			if !slices.ContainsFunc(p.found, func(f Found) bool { return f.Main == main }) {
@@ -34,16 +45,12 @@ func (p *planner) pinAll() error {
 			}
 		}
 		p.nested = nil
-	}
-	p.pinned = true
-	for _, t := range p.plan.Pinned {
-		if t != nil {
-			for _, member := range t.Members() {
-				p.members[member.PID] = true
-			}
+		if err := p.addOrphans(choices); err != nil {
+			return err
 		}
 	}
-	return nil
+	p.pinned = true
+	return p.dropExited(choices)
 }
 
 // noteForeign is foreignTo for a tree that is being pinned.
@@ -62,9 +69,10 @@ func (p *planner) noteForeign(main *proc.Process) func(*proc.Process) bool {
 	}
 }
 
+// pin returns no target for a process that has exited.
 func (p *planner) pin(found Found) (*target.Target, error) {
 	main := found.Main
-	if main == nil || p.Verb == event.VerbStart {
+	if main == nil {
 		return nil, nil
 	}
 	if err := p.mayStop(main); err != nil {
@@ -75,7 +83,9 @@ func (p *planner) pin(found Found) (*target.Target, error) {
 		foreign = func(*proc.Process) bool { return true }
 	}
 	t, err := target.Pin(p.Table, main, foreign, p.Network)
-	if err != nil {
+	if errors.Is(err, proc.ErrGone) && found.Wrapper == nil {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	if err := t.Permitted(); errors.Is(err, syscall.EPERM) && p.acts() {
@@ -89,7 +99,7 @@ func (p *planner) pin(found Found) (*target.Target, error) {
 }
 
 func (p *planner) pinWrappers() error {
-	if p.Settings.DrainOnly || p.Verb == event.VerbStart {
+	if p.Settings.DrainOnly {
 		return nil
 	}
 	servers := map[*proc.Process][]int{}
@@ -109,22 +119,4 @@ func (p *planner) pinWrappers() error {
 		p.plan.wrappers, p.members[main.PID] = append(p.plan.wrappers, w), true
 	}
 	return nil
-}
-
-// missedAnOrphan reports whether a match has left its tree between the scan and the pinning, by a parent's exit.
-func (p *planner) missedAnOrphan(choices []Choice) bool {
-	now := proc.NewTable(p.Backend)
-	for _, c := range choices {
-		for _, match := range c.Matches {
-			for _, under := range match.under {
-				if p.members[under.PID] {
-					continue
-				}
-				if again := now.Get(under.PID); again.Running() && !slices.Contains(now.Ancestors(again), now.Get(match.Root.PID)) {
-					return true
-				}
-			}
-		}
-	}
-	return false
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -71,7 +72,10 @@ func Make(sys proc.Backend, file *config.File, profiles *program.Set, request or
 	if request.All && !request.Attended || request.Selection.Stack {
 		go growDescriptors()
 	}
-	for tries := 1; ; tries++ {
+	// By then, a process that keeps changing its title is old enough to be pinned all the same.
+	settled := time.Now().Add(proc.Youth)
+	for {
+		last := time.Now().After(settled)
 		p := &planner{
 			Finder: NewFinder(sys, file, profiles), Request: request, flags: flags, plan: &Plan{},
 			members: map[int]bool{}, loops: map[*proc.Process]bool{},
@@ -83,7 +87,7 @@ func Make(sys proc.Backend, file *config.File, profiles *program.Set, request or
 		switch {
 		case !errors.Is(err, proc.ErrChanged) && !errors.Is(err, proc.ErrGone):
 			return nil, err
-		case tries == 5:
+		case last:
 			return nil, fault.New("the selected processes keep changing").Try("select what starts them, or try again")
 		}
 	}
@@ -103,11 +107,8 @@ func (p *planner) make() error {
 	} else if p.Verb == event.VerbRestart && p.IfRunning {
 		p.found = slices.DeleteFunc(p.found, func(found Found) bool { return found.Main == nil })
 	}
-	if err := p.pinAll(); err != nil {
+	if err := p.pinAll(choices); err != nil {
 		return err
-	}
-	if p.missedAnOrphan(choices) {
-		return proc.ErrChanged
 	}
 	p.awaitGreetings()
 	specs := make([]engine.Spec, len(p.found))
