@@ -3,6 +3,7 @@ package proc
 import (
 	"math/rand/v2"
 	"os"
+	"strconv"
 	"time"
 )
 
@@ -34,14 +35,15 @@ func Claim(processes []*Process) (taken, by *Process) {
 	return taken, by
 }
 
-// Claimed returns one of the processes that another softstop is stopping, and that softstop.
+// Claimed returns one of the processes that another softstop is stopping, and that softstop. No claim bars a systemd
+// unit's ExecStop from its main process: the other softstop's systemctl stop is what runs it.
 func Claimed(processes []*Process) (taken, by *Process) {
 	if _, held := claims.Holder(0, 0); !held {
 		return nil, nil
 	}
 	for _, p := range processes {
 		pid, held := claims.Holder(claimOffset(p), 1)
-		if !held || pid == p.PID {
+		if !held || pid == p.PID || os.Getenv("MAINPID") == strconv.Itoa(p.PID) {
 			continue
 		}
 		// Anyone can take such a lock, so it counts only from a user who could signal the process.
