@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"regexp"
 	"strings"
 	"syscall"
@@ -52,6 +53,8 @@ func again(stage string) *exec.Cmd {
 
 // runInit is PID 1: it furnishes the namespaces, starts the program and reaps orphans.
 func runInit() int {
+	// nohup and & leave these ignored for all descendants. Once caught here, they have their defaults in those.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT)
 	cmd := again("inside")
 	if err := furnish(cmd.Path); err != nil {
 		fmt.Fprintln(os.Stderr, "isolate:", err)
