@@ -78,7 +78,7 @@ func (t *target) takeNews() {
 				continue // told again on a new connection
 			}
 			t.phase = m.Phase
-			t.drained = t.drained || m.Phase == report.PhaseDrained || m.Phase == report.PhaseDone
+			t.drained = t.drained || m.Phase == report.PhaseDrained
 			t.emit(event.Phase{Phase: m.Phase})
 		}
 	}

@@ -111,7 +111,7 @@ func (t *target) drain(stage Stage) (_ event.Result, over bool) {
 			}
 		}
 		switch {
-		case todo.denied != "", !t.life.Main, t.drained:
+		case todo.denied != "", !t.life.Main, t.drained, t.phase == report.PhaseDone:
 			return true
 		case stage.Until != "":
 			return !t.outside.at.Before(settled) && t.outside.last.Meets(stage.Until)

@@ -41,6 +41,25 @@ func TestAnAppWrittenFromTheDocs(t *testing.T) {
 	}
 }
 
+func TestSayingDoneDoesNotExcuseTasksThatAreLeft(t *testing.T) {
+	t.Parallel()
+	cmd := exec.Command(proctest.Need(t, "/usr/bin/python3"), "-c", `import os, signal, socket
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+listener = socket.socket(socket.AF_UNIX)
+listener.bind(os.environ["SOFTSTOP_SOCKET"])
+listener.listen()
+print("ready", flush=True)
+console = listener.accept()[0]
+console.sendall(b'{"type":"hello","version":1,"can":["drain"]}\n{"type":"pool","name":"jobs","state":"draining","queued":9}\n')
+signal.sigwait([signal.SIGTERM])
+console.sendall(b'{"type":"phase","phase":"done"}\n')
+`)
+	cmd.Env = []string{report.SocketVariable + "=" + filepath.Join(proctest.Dir(t), "app.sock")}
+	p := proctest.Start(t, cmd)
+	p.Await(t, "ready")
+	stop(t, 4, p.PID, "--drain-timeout", "100ms").Says(`"outcome":"incomplete"`, "pool jobs still held 9 tasks")
+}
+
 func TestASocketIsTrustedOnlyIfItsPeerIsTheTarget(t *testing.T) {
 	t.Parallel()
 	variable := report.SocketVariable + "=" + filepath.Join(proctest.Dir(t), "app.sock")
