@@ -28,6 +28,24 @@ func reporter(t *testing.T, env ...string) *proctest.Process {
 	return p
 }
 
+// speaker starts an app that holds TERM back, greets one console, and then runs some Python.
+func speaker(t *testing.T, script string) *proctest.Process {
+	t.Helper()
+	cmd := exec.Command(proctest.Need(t, "/usr/bin/python3"), "-c", `import itertools, os, signal, socket, time
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+listener = socket.socket(socket.AF_UNIX)
+listener.bind(os.environ["SOFTSTOP_SOCKET"])
+listener.listen()
+print("ready", flush=True)
+console = listener.accept()[0]
+console.sendall(b'{"type":"hello","version":1,"can":["drain","stacks"]}\n')
+`+script)
+	cmd.Env = []string{report.SocketVariable + "=" + filepath.Join(proctest.Dir(t), "app.sock")}
+	p := proctest.Start(t, cmd)
+	p.Await(t, "ready")
+	return p
+}
+
 func TestAnAppWrittenFromTheDocs(t *testing.T) {
 	t.Parallel()
 	p := reporter(t)
@@ -43,20 +61,10 @@ func TestAnAppWrittenFromTheDocs(t *testing.T) {
 
 func TestSayingDoneDoesNotExcuseTasksThatAreLeft(t *testing.T) {
 	t.Parallel()
-	cmd := exec.Command(proctest.Need(t, "/usr/bin/python3"), "-c", `import os, signal, socket
-signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-listener = socket.socket(socket.AF_UNIX)
-listener.bind(os.environ["SOFTSTOP_SOCKET"])
-listener.listen()
-print("ready", flush=True)
-console = listener.accept()[0]
-console.sendall(b'{"type":"hello","version":1,"can":["drain"]}\n{"type":"pool","name":"jobs","state":"draining","queued":9}\n')
+	p := speaker(t, `console.sendall(b'{"type":"pool","name":"jobs","state":"draining","queued":9}\n')
 signal.sigwait([signal.SIGTERM])
 console.sendall(b'{"type":"phase","phase":"done"}\n')
 `)
-	cmd.Env = []string{report.SocketVariable + "=" + filepath.Join(proctest.Dir(t), "app.sock")}
-	p := proctest.Start(t, cmd)
-	p.Await(t, "ready")
 	stop(t, 4, p.PID, "--drain-timeout", "100ms").Says(`"outcome":"incomplete"`, "pool jobs still held 9 tasks")
 }
 
@@ -82,20 +90,7 @@ func TestHostileAppsAreKilledOnTimeInBoundedMemory(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cmd := exec.Command(proctest.Need(t, "/usr/bin/python3"), "-c", fmt.Sprintf(`import itertools, os, signal, socket, time
-signal.signal(signal.SIGTERM, signal.SIG_IGN)
-listener = socket.socket(socket.AF_UNIX)
-listener.bind(os.environ["SOFTSTOP_SOCKET"])
-listener.listen()
-print("ready", flush=True)
-console = listener.accept()[0]
-console.sendall(b'{"type":"hello","version":1,"can":["drain","stacks"]}\n')
-for i in itertools.count():
-    console.sendall(%s)
-`, abuse))
-			cmd.Env = []string{report.SocketVariable + "=" + filepath.Join(proctest.Dir(t), "app.sock")}
-			p := proctest.Start(t, cmd)
-			p.Await(t, "ready")
+			p := speaker(t, fmt.Sprintf("for i in itertools.count(): console.sendall(%s)", abuse))
 			softstop := e2e.Command(t, "stop", "--json", "--drain-timeout=0.5", "--term-timeout=0.5", "--max-extend=0.3", strconv.Itoa(p.PID))
 			call := e2e.Start(t, softstop).Exits(4)
 			stages := e2e.All[event.Stage](call, "")
