@@ -64,6 +64,11 @@ func (p *Process) Stat() Stat {
 // Running is false for a zombie.
 func (p *Process) Running() bool { return !p.Stat().Started.IsZero() && !p.Stat().Zombie }
 
+// Continues reports whether this is a reading of the same process as an earlier one, and finds it running.
+func (p *Process) Continues(earlier *Process) bool {
+	return p.Running() && p.Stat().Started.Equal(earlier.Stat().Started)
+}
+
 // hidden reports whether the process exists but may not be read, as under a /proc that is mounted with hidepid.
 func (p *Process) hidden() bool {
 	unread := func(p *Process) bool {

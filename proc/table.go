@@ -121,7 +121,7 @@ func (t *Table) Pin(p *Process) (Handle, error) {
 	// one from its successor, so that is compared by its command line as well.
 	now := p.Again()
 	switch young := started.After(t.began.Add(-Youth)); {
-	case !now.Running(), !now.Stat().Started.Equal(started):
+	case !now.Continues(p):
 		err = ErrGone
 	case young && !slices.Equal(p.Args(), now.Args()):
 		err = ErrChanged

@@ -110,11 +110,7 @@ func (w *wait) failure() error {
 }
 
 func (w *wait) originRuns() bool {
-	if w.origin == nil {
-		return false
-	}
-	now := w.origin.Again()
-	return now.Running() && now.Stat().Started.Equal(w.origin.Stat().Started)
+	return w.origin != nil && w.origin.Again().Continues(w.origin)
 }
 
 func (w *wait) left() int {

@@ -105,7 +105,7 @@ func (t *Target) parentRespawn(ctx context.Context) string {
 	for limit := time.Now().Add(parentReaction); time.Now().Before(limit); {
 		table := proc.NewTable(t.network.sys)
 		parent := table.Get(t.Parent.PID)
-		if !parent.Running() || !parent.Stat().Started.Equal(t.Parent.Stat().Started) {
+		if !parent.Continues(t.Parent) {
 			return ""
 		}
 		for queue := table.ChildrenOf(parent); len(queue) > 0; queue = queue[1:] {
