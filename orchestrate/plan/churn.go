@@ -47,7 +47,8 @@ func (p *planner) addOrphans(choices []Choice) error {
 	return nil
 }
 
-// dropExited takes out the targets that could not be pinned. A service that is left with none is not running.
+// dropExited takes out the targets that could not be pinned. A service that is left with none stays in the plan as not
+// running, except under restart --if-running.
 func (p *planner) dropExited(choices []Choice) error {
 	pinned := func(selected *proc.Process) bool { return p.members[selected.PID] }
 	for _, c := range choices {
@@ -62,7 +63,7 @@ func (p *planner) dropExited(choices []Choice) error {
 	var kept []Found
 	var targets []*target.Target
 	for i, found := range p.found {
-		if p.plan.Pinned[i] == nil && found.Main != nil {
+		if p.plan.Pinned[i] == nil {
 			if found.Service == nil || listed[found.Service] || p.Verb == event.VerbRestart && p.IfRunning {
 				continue
 			}

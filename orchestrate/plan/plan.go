@@ -104,8 +104,6 @@ func (p *planner) make() error {
 	p.found = p.Targets(choices)
 	if p.Verb == event.VerbStart {
 		p.addDependencies()
-	} else if p.Verb == event.VerbRestart && p.IfRunning {
-		p.found = slices.DeleteFunc(p.found, func(found Found) bool { return found.Main == nil })
 	}
 	if err := p.pinAll(choices); err != nil {
 		return err
