@@ -40,13 +40,6 @@ func onJDKs(t *testing.T, jdks []int, test func(t *testing.T, jdk int)) {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
@@ -107,14 +100,14 @@ func (a app) load(ctx context.Context) (io.ReadWriteCloser, error) {
 func (a app) attach() *console {
 	a.t.Helper()
 	stream, err := a.load(a.t.Context())
-	must(a.t, err)
+	proctest.Must(a.t, err)
 	return watch(a.t, stream)
 }
 
 func dial(t testing.TB, path string) net.Conn {
 	t.Helper()
 	conn, err := net.Dial("unix", path)
-	must(t, err)
+	proctest.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -261,13 +254,13 @@ func (c *console) untilHook(name, frame string) state {
 func (c *console) end() state {
 	c.t.Helper()
 	s := c.until("the stream ends", func(s state) bool { return s.ended })
-	must(c.t, c.err)
+	proctest.Must(c.t, c.err)
 	return s
 }
 
 func (c *console) send(m report.Message) {
 	c.t.Helper()
-	must(c.t, json.NewEncoder(c.stream).Encode(m))
+	proctest.Must(c.t, json.NewEncoder(c.stream).Encode(m))
 }
 
 func (c *console) stage(stage report.Stage, ms int64) {

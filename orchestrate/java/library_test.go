@@ -357,13 +357,13 @@ func TestSpringClosesAfterTheDrain(t *testing.T) {
 
 func TestTheManualsProgram(t *testing.T) {
 	page, err := os.ReadFile("../../docs/java.md")
-	must(t, err)
+	proctest.Must(t, err)
 	program := regexp.MustCompile("(?s)```java\n(import .*?)```").FindSubmatch(page)
 	if program == nil {
 		t.Fatal("docs/java.md has no whole program")
 	}
 	src := proctest.Dir(t)
-	must(t, os.WriteFile(filepath.Join(src, "Orders.java"), program[1], 0o644))
+	proctest.Must(t, os.WriteFile(filepath.Join(src, "Orders.java"), program[1], 0o644))
 	onJDKs(t, mainJDKs, func(t *testing.T, jdk int) {
 		port := proctest.Port(t)
 		a := launch(t, javatest.Java(t, jdk, []string{javatest.Compile(t, src), javatest.Jar(t)}, "Orders", fmt.Sprint(port)))
@@ -374,7 +374,7 @@ func TestTheManualsProgram(t *testing.T) {
 		proctest.Eventually(t, "it is not ready", func() bool { return get(port, "ready") != http.StatusOK })
 		contains(t, a.exits(143), "leaving the load balancer", "ledger closed")
 		ledger, err := os.ReadFile(filepath.Join(a.cmd.Dir, "ledger.txt"))
-		must(t, err)
+		proctest.Must(t, err)
 		equal(t, "the ledger", string(ledger), "order\n")
 	})
 }

@@ -19,7 +19,7 @@ import (
 func TestJarsAreWhatTheSourceBuildsTo(t *testing.T) {
 	t.Parallel()
 	built, err := jars.Build(filepath.Join(proctest.JDK(t, jars.JDK), "javac"), "src")
-	must(t, err)
+	proctest.Must(t, err)
 	for name, data := range built {
 		if committed, _ := os.ReadFile(name); !bytes.Equal(committed, data) {
 			t.Errorf("%s is out of date: run go generate ./orchestrate/java", name)
@@ -32,7 +32,7 @@ func startApart(t *testing.T, jdk int, asNobody bool, options ...string) (app, s
 	cmd := javatest.With(javatest.Plain(t, jdk, "cancels"), options...)
 	tmp := proctest.Dir(t)
 	classes := slices.Index(cmd.Args, "-cp") + 1
-	must(t, os.CopyFS(tmp+"/classes", os.DirFS(cmd.Args[classes])))
+	proctest.Must(t, os.CopyFS(tmp+"/classes", os.DirFS(cmd.Args[classes])))
 	cmd.Args[classes] = "/tmp/classes"
 	if asNobody {
 		user := proctest.Nobody(t)
@@ -46,7 +46,7 @@ func startApart(t *testing.T, jdk int, asNobody bool, options ...string) (app, s
 func noFilesLeft(t *testing.T, tmp string) {
 	t.Helper()
 	left, err := filepath.Glob(tmp + "/*softstop*")
-	must(t, err)
+	proctest.Must(t, err)
 	equal(t, "the files left", fmt.Sprint(left), "[]")
 }
 
@@ -149,7 +149,7 @@ func BenchmarkLoad(b *testing.B) {
 				a := start(b, javatest.Plain(b, jdk, "cancels"))
 				began := time.Now()
 				stream, err := a.load(b.Context())
-				must(b, err)
+				proctest.Must(b, err)
 				load = append(load, time.Since(began))
 				watch(b, stream)
 				state = append(state, time.Since(began))

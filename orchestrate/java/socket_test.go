@@ -28,7 +28,7 @@ func absent(t *testing.T, path string) {
 func mode(t *testing.T, path string) fs.FileMode {
 	t.Helper()
 	info, err := os.Lstat(path)
-	must(t, err)
+	proctest.Must(t, err)
 	return info.Mode()
 }
 
@@ -46,9 +46,9 @@ func TestSocketIsPrivateSharedAndRemoved(t *testing.T) {
 
 		brief := dial(t, a.socket()).(*net.UnixConn)
 		fmt.Fprintln(brief, `{"type":"stacks"}`)
-		must(t, brief.CloseWrite())
+		proctest.Must(t, brief.CloseWrite())
 		answer, err := io.ReadAll(brief)
-		must(t, err)
+		proctest.Must(t, err)
 		contains(t, string(answer), `"hello"`, `"phase"`, "Full thread dump")
 
 		a.term()
@@ -64,7 +64,7 @@ func TestSocketReplacesOnlyWhatIsStale(t *testing.T) {
 	dir := proctest.Dir(t)
 	listen := func(name string) *net.UnixListener {
 		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, name), Net: "unix"})
-		must(t, err)
+		proctest.Must(t, err)
 		listener.SetUnlinkOnClose(false)
 		t.Cleanup(func() { listener.Close() })
 		return listener
@@ -74,7 +74,7 @@ func TestSocketReplacesOnlyWhatIsStale(t *testing.T) {
 	equal(t, "the app's name", watch(t, dial(t, dir+"/stale")).now().hello.Name, "orders")
 
 	listen("live")
-	must(t, os.WriteFile(dir+"/file", nil, 0o644))
+	proctest.Must(t, os.WriteFile(dir+"/file", nil, 0o644))
 	for _, name := range []string{"live", "file", "no/folder"} {
 		before, _ := os.Lstat(filepath.Join(dir, name))
 		a := start(t, withSocket(javatest.Library(t, 17, "idle"), filepath.Join(dir, name)))
@@ -93,7 +93,7 @@ func TestStalledAndVanishedConsolesDoNoHarm(t *testing.T) {
 		a := start(t, javatest.Library(t, jdk, "crowded"))
 		for _, vanishes := range []bool{false, true} {
 			stream, err := a.load(t.Context())
-			must(t, err)
+			proctest.Must(t, err)
 			streams := []io.ReadWriteCloser{stream}
 			if jdk >= 17 {
 				streams = append(streams, dial(t, a.socket()))
@@ -102,7 +102,7 @@ func TestStalledAndVanishedConsolesDoNoHarm(t *testing.T) {
 				// The answer is far more than a FIFO or a socket holds.
 				fmt.Fprintln(s, `{"type":"stacks"}`)
 				_, err := io.CopyN(io.Discard, s, 10_000)
-				must(t, err)
+				proctest.Must(t, err)
 				if vanishes {
 					s.Close()
 				}

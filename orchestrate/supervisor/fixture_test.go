@@ -31,24 +31,17 @@ func TestMain(m *testing.M) {
 // folder returns a folder that all may enter and only its owner may write.
 func folder(t *testing.T) string {
 	dir := proctest.Dir(t)
-	must(t, os.Chmod(dir, 0o755))
+	proctest.Must(t, os.Chmod(dir, 0o755))
 	return dir
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func write(t *testing.T, path, text string) string {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	proctest.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	// A fork by a parallel test while the file is open would make it busy for exec.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	must(t, os.WriteFile(path, []byte(text), 0o755))
+	proctest.Must(t, os.WriteFile(path, []byte(text), 0o755))
 	return path
 }
 
@@ -76,7 +69,7 @@ func gone(t *testing.T, pid int) {
 
 func terminate(t *testing.T, pid int) {
 	t.Helper()
-	must(t, syscall.Kill(pid, syscall.SIGTERM))
+	proctest.Must(t, syscall.Kill(pid, syscall.SIGTERM))
 	gone(t, pid)
 }
 

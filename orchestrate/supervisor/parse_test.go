@@ -142,13 +142,13 @@ func TestOnlyTrustedToolsRun(t *testing.T) {
 	for _, name := range []string{"safe", "theirs", "their-folder", "open", "group"} {
 		write(t, dir+"/"+name+"/ctl", "#!/bin/sh\n")
 	}
-	must(t, os.Chown(dir+"/theirs/ctl", int(nobody.Uid), 0))
-	must(t, os.Chown(dir+"/their-folder", int(nobody.Uid), 0))
-	must(t, os.Chmod(dir+"/open", 0o777))
-	must(t, os.Chown(dir+"/group", 0, int(nobody.Gid)))
-	must(t, os.Chmod(dir+"/group", 0o775))
+	proctest.Must(t, os.Chown(dir+"/theirs/ctl", int(nobody.Uid), 0))
+	proctest.Must(t, os.Chown(dir+"/their-folder", int(nobody.Uid), 0))
+	proctest.Must(t, os.Chmod(dir+"/open", 0o777))
+	proctest.Must(t, os.Chown(dir+"/group", 0, int(nobody.Gid)))
+	proctest.Must(t, os.Chmod(dir+"/group", 0o775))
 	for link, to := range map[string]string{"to-safe": "safe", "to-theirs": "safe/../theirs", "their-folder/hop": dir + "/safe", "by-hop": "their-folder/hop"} {
-		must(t, os.Symlink(to, dir+"/"+link))
+		proctest.Must(t, os.Symlink(to, dir+"/"+link))
 	}
 	t.Setenv("PATH", "")
 	t.Chdir(dir + "/safe")

@@ -61,7 +61,7 @@ func TestPM2(t *testing.T) {
 		}
 		refused(t, daemon, false, "shared daemon", "pm2 stop api", "pm2 kill")
 		text, err := os.ReadFile(dir + "/pids/api-7.pid")
-		must(t, err)
+		proctest.Must(t, err)
 		pid, _ := strconv.Atoi(string(text))
 		c := controlled(t, pid, false)
 		holds(t, strings.Join(c.Warnings, "\n"), "one instance of a pm2 cluster")
@@ -70,7 +70,7 @@ func TestPM2(t *testing.T) {
 		staysDown(t, c)
 	})
 	t.Run("a daemon that has lost its socket", func(t *testing.T) {
-		must(t, os.Remove(dir+"/rpc.sock"))
+		proctest.Must(t, os.Remove(dir+"/rpc.sock"))
 		refused(t, running(t, dir+"/web"), false, "cannot be asked")
 	})
 }
@@ -78,7 +78,7 @@ func TestPM2(t *testing.T) {
 func TestPM2OfAnotherUser(t *testing.T) {
 	t.Parallel()
 	nobody, dir := proctest.Nobody(t), folder(t)
-	must(t, os.Chown(dir, int(nobody.Uid), int(nobody.Gid)))
+	proctest.Must(t, os.Chown(dir, int(nobody.Uid), int(nobody.Gid)))
 	supervisortest.PM2(t, dir, fmt.Sprintf(`{"script": %q, "interpreter": "none"}`, server(t, dir, "web")), nobody)
 	pid := running(t, dir+"/web")
 	c := controlled(t, pid, false)

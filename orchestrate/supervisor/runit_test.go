@@ -38,18 +38,18 @@ func TestRunitHolds(t *testing.T) {
 			if c.Name != "runit service my web" || c.Stop != nil {
 				t.Fatalf("%+v", c)
 			}
-			must(t, c.TakeHold(t.Context(), nil))
+			proctest.Must(t, c.TakeHold(t.Context(), nil))
 			signalled(t, controlled(t, pid, false), false)
 			terminate(t, pid)
 			awaitStat(t, dir, "down")
-			must(t, c.TakeHold(t.Context(), nil))
+			proctest.Must(t, c.TakeHold(t.Context(), nil))
 			staysDown(t, c)
 
 			run(t, c.Start)
 			comesBack(t, c)
 			pid = running(t, web)
 			c = controlled(t, pid, false)
-			must(t, c.TakeHold(t.Context(), nil))
+			proctest.Must(t, c.TakeHold(t.Context(), nil))
 			c.LetGo()
 			awaitStat(t, dir, "run")
 			terminate(t, pid)
@@ -62,8 +62,8 @@ func TestRunitLoggerOfAnotherUser(t *testing.T) {
 	t.Parallel()
 	nobody, dir := proctest.Nobody(t), folder(t)
 	web, log := server(t, dir, "run"), server(t, dir+"/log", "run")
-	must(t, os.Chown(dir, int(nobody.Uid), int(nobody.Gid)))
-	must(t, os.Chown(dir+"/log", int(nobody.Uid), int(nobody.Gid)))
+	proctest.Must(t, os.Chown(dir, int(nobody.Uid), int(nobody.Gid)))
+	proctest.Must(t, os.Chown(dir+"/log", int(nobody.Uid), int(nobody.Gid)))
 	startRunsv(t, dir, nobody)
 	awaitStat(t, dir, "run")
 	awaitStat(t, dir+"/log", "run")
@@ -72,6 +72,6 @@ func TestRunitLoggerOfAnotherUser(t *testing.T) {
 	if c.Hold.User == nil || c.Hold.User.UID != int(nobody.Uid) {
 		t.Fatalf("it runs as %+v", c.Hold.User)
 	}
-	must(t, c.TakeHold(t.Context(), nil))
+	proctest.Must(t, c.TakeHold(t.Context(), nil))
 	awaitStat(t, dir, "run, want down")
 }

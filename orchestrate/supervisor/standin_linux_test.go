@@ -34,7 +34,7 @@ func newStandIns(t *testing.T) standIns {
 	for _, name := range []string{"systemctl", "docker", "podman"} {
 		write(t, s.dir+"/"+name, "#!/bin/sh\necho \"${0##*/} $*\" >>\"${0%/*}/calls\"\nexec /bin/cat \"$0.answer\"\n")
 	}
-	must(t, os.Chmod(write(t, s.dir+"/calls", ""), 0o666))
+	proctest.Must(t, os.Chmod(write(t, s.dir+"/calls", ""), 0o666))
 	t.Setenv("PATH", s.dir)
 	return s
 }
@@ -57,7 +57,7 @@ func (s standIns) container(runtime string, pid int, policy, state, labels strin
 // under starts a server below a process of that name, and puts it in a control group. WEB in the script is the server.
 func (s standIns) under(parent, script, cgroup string, as *syscall.Credential) (pid, parentPID int) {
 	dir := folder(s.t)
-	must(s.t, os.Chmod(dir, 0o777))
+	proctest.Must(s.t, os.Chmod(dir, 0o777))
 	web := server(s.t, dir, "web")
 	named(s.t, parent, strings.ReplaceAll(script, "WEB", web)+"; true", &syscall.SysProcAttr{Credential: as})
 	pid = running(s.t, web)

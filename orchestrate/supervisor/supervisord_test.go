@@ -59,7 +59,7 @@ func TestSupervisord(t *testing.T) {
 		pid := running(t, dir+"/web")
 		c := controlled(t, pid, false)
 		terminate(t, pid)
-		must(t, c.RunStop(t.Context(), nil))
+		proctest.Must(t, c.RunStop(t.Context(), nil))
 		staysDown(t, c)
 	})
 	t.Run("a program called all", func(t *testing.T) {
@@ -103,7 +103,7 @@ func TestSupervisord(t *testing.T) {
 			if respawnFirst {
 				comesBack(t, c)
 			}
-			must(t, c.RunStop(t.Context(), nil))
+			proctest.Must(t, c.RunStop(t.Context(), nil))
 			staysDown(t, c)
 			if left, _ := proc.NewTable(proc.Default()).Scan(func(p *proc.Process) bool {
 				return p.Running() && p.Cwd() == dir && p.Stat().PPID == 1
@@ -162,7 +162,7 @@ func TestSupervisordWithNoServer(t *testing.T) {
 func TestSupervisordOfAnotherUser(t *testing.T) {
 	t.Parallel()
 	nobody, dir := proctest.Nobody(t), folder(t)
-	must(t, os.Chown(dir, int(nobody.Uid), int(nobody.Gid)))
+	proctest.Must(t, os.Chown(dir, int(nobody.Uid), int(nobody.Gid)))
 	startSupervisord(t, dir, unixServer+rpc+client+entry(t, dir, "web", "autorestart=true"), nobody)
 	pid := running(t, dir+"/web")
 	c := controlled(t, pid, false)
@@ -176,7 +176,7 @@ func TestSupervisordOfAnotherUser(t *testing.T) {
 func TestRootLoadsNoFileOfAnotherUser(t *testing.T) {
 	t.Parallel()
 	nobody, dir := proctest.Nobody(t), folder(t)
-	must(t, os.Chown(dir, int(nobody.Uid), int(nobody.Gid)))
+	proctest.Must(t, os.Chown(dir, int(nobody.Uid), int(nobody.Gid)))
 	startSupervisord(t, dir, unixServer+rpc+client+entry(t, dir, "web", "autorestart=true"), nil)
 	c := controlled(t, running(t, dir+"/web"), false)
 	if strings.Contains(c.Stop.String(), "s.conf") || c.Stop.Dir != "/" {

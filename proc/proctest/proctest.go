@@ -46,6 +46,14 @@ func Missing(t testing.TB, what string) {
 	t.Skipf("needs %s", what)
 }
 
+// Must ends the test at an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // Need returns the path of a program, given by name or by path, or calls Missing.
 func Need(t testing.TB, program string) string {
 	t.Helper()

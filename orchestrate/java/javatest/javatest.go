@@ -37,18 +37,11 @@ var home = sync.OnceValues(func() (string, error) {
 	return dir, os.WriteFile(filepath.Join(dir, "softstop.jar"), java.Jar, 0o644)
 })
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // Jar is the path of the library's jar.
 func Jar(t testing.TB) string {
 	t.Helper()
 	dir, err := home()
-	must(t, err)
+	proctest.Must(t, err)
 	return filepath.Join(dir, "softstop.jar")
 }
 
@@ -58,7 +51,7 @@ func Compile(t testing.TB, src string, classPath ...string) string {
 	javac := filepath.Join(proctest.JDK(t, jars.JDK), "javac")
 	out, path := filepath.Join(src, "classes"), join(append(classPath, Jar(t)))
 	once, _ := compiled.LoadOrStore(src, sync.OnceValue(func() error { return jars.Compile(javac, src, out, path) }))
-	must(t, once.(func() error)())
+	proctest.Must(t, once.(func() error)())
 	return out
 }
 
@@ -102,7 +95,7 @@ func With(cmd *exec.Cmd, options ...string) *exec.Cmd {
 func Open(t testing.TB, cmd *exec.Cmd, gates ...string) {
 	t.Helper()
 	for _, gate := range gates {
-		must(t, os.WriteFile(filepath.Join(cmd.Dir, gate), nil, 0o644))
+		proctest.Must(t, os.WriteFile(filepath.Join(cmd.Dir, gate), nil, 0o644))
 	}
 }
 
@@ -150,15 +143,15 @@ func Tomcat(t testing.TB, jdk, port int) *exec.Cmd {
 	servlet := classes(t, "tomcat", append(debian(t, "tomcat10-servlet-api"), apps)...)
 	cmd := Java(t, jdk, []string{tomcat + "/bin/bootstrap.jar", tomcat + "/bin/tomcat-juli.jar"}, "org.apache.catalina.startup.Bootstrap", "start")
 	webInf := filepath.Join(cmd.Dir, "webapps/ROOT/WEB-INF")
-	must(t, os.CopyFS(webInf+"/classes", os.DirFS(apps)))
-	must(t, os.CopyFS(webInf+"/classes", os.DirFS(servlet)))
-	must(t, os.Mkdir(cmd.Dir+"/conf", 0o755))
+	proctest.Must(t, os.CopyFS(webInf+"/classes", os.DirFS(apps)))
+	proctest.Must(t, os.CopyFS(webInf+"/classes", os.DirFS(servlet)))
+	proctest.Must(t, os.Mkdir(cmd.Dir+"/conf", 0o755))
 	for name, dir := range map[string]string{"web.xml": webInf, "server.xml": cmd.Dir + "/conf"} {
 		data, err := fs.ReadFile(sources, "testdata/tomcat/"+name)
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, name), data, 0o644))
+		proctest.Must(t, err)
+		proctest.Must(t, os.WriteFile(filepath.Join(dir, name), data, 0o644))
 	}
-	must(t, os.Symlink(tomcat+"/etc/catalina.properties", cmd.Dir+"/conf/catalina.properties"))
+	proctest.Must(t, os.Symlink(tomcat+"/etc/catalina.properties", cmd.Dir+"/conf/catalina.properties"))
 	return With(cmd, "-Dcatalina.home="+tomcat, "-Dcatalina.base="+cmd.Dir, fmt.Sprint("-Dport=", port), "-Duser.language=en",
 		"-Djava.util.logging.manager=org.apache.juli.ClassLoaderLogManager")
 }

@@ -34,16 +34,9 @@ type machine struct {
 	shop string
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func write(t testing.TB, path, format string, args ...any) {
 	t.Helper()
-	must(t, os.WriteFile(path, fmt.Appendf(nil, format, args...), 0o700))
+	proctest.Must(t, os.WriteFile(path, fmt.Appendf(nil, format, args...), 0o700))
 }
 
 func read(path string) string {
@@ -56,11 +49,11 @@ func newSite(t testing.TB, count int) *site {
 	t.Helper()
 	s := &site{t: t, dir: proctest.Dir(t)}
 	ssh, sshd := proctest.Need(t, "ssh"), proctest.Need(t, "sshd")
-	must(t, exec.Command(proctest.Need(t, "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", s.dir+"/key").Run())
+	proctest.Must(t, exec.Command(proctest.Need(t, "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", s.dir+"/key").Run())
 	self, err := os.Executable()
-	must(t, err)
-	must(t, os.Mkdir(s.dir+"/bin", 0o700))
-	must(t, os.Symlink(self, s.dir+"/bin/shop"))
+	proctest.Must(t, err)
+	proctest.Must(t, os.Mkdir(s.dir+"/bin", 0o700))
+	proctest.Must(t, os.Symlink(self, s.dir+"/bin/shop"))
 	// The ssh on softstop's PATH reads nothing of the user who runs the tests.
 	write(t, s.dir+"/bin/ssh", "#!/bin/sh\nexec %s -F %s/ssh_config \"$@\"\n", ssh, s.dir)
 	write(t, s.dir+"/known_hosts", "* %s", read(s.dir+"/key.pub"))
@@ -191,7 +184,7 @@ type cable struct {
 // wire gives a machine a second name, which goes through a cable.
 func (s *site) wire(m *machine, name string) *cable {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(s.t, err)
+	proctest.Must(s.t, err)
 	s.t.Cleanup(func() { listener.Close() })
 	s.configure("Host %s\nPort %d", name, listener.Addr().(*net.TCPAddr).Port)
 	c := &cable{cut: make(chan struct{})}

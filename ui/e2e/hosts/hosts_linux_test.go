@@ -140,13 +140,13 @@ wait`)
 	pattern := `it's "a b" \$\(touch ` + s.dir + `/run\); x$|$(touch ` + s.dir + `/run);'`
 	found := func(odd *exec.Cmd, where ...string) (row struct{ Command string }) {
 		_, err := odd.StdinPipe()
-		must(t, err)
+		proctest.Must(t, err)
 		proctest.Start(t, odd)
 		proctest.Eventually(t, "all have started", func() bool {
 			return s.command(append(where, "find", "--match", "its a b$", "--match", "b ; x$", "--match", `/run\); x$`)...).Run() == nil
 		})
 		// More than one line is an error.
-		must(t, json.Unmarshal([]byte(s.run(0, append(where, "find", "--json", "--match", pattern)...).Stdout()), &row))
+		proctest.Must(t, json.Unmarshal([]byte(s.run(0, append(where, "find", "--json", "--match", pattern)...).Stdout()), &row))
 		return row
 	}
 	// The machine's processes can be seen from here, so they start second.
@@ -223,7 +223,7 @@ func TestInterruptReachesTheHostAsAnAbort(t *testing.T) {
 	proctest.Eventually(t, "the master is up", func() bool { return exec.Command(s.dir+"/bin/ssh", "-O", "check", "web1").Run() == nil })
 	call := s.start("stop", "--json", "--host", "web1", "shop")
 	s.machines[0].await("up draining")
-	must(t, syscall.Kill(-call.PID, syscall.SIGINT))
+	proctest.Must(t, syscall.Kill(-call.PID, syscall.SIGINT))
 	results(t, call.Exits(5), "shop@web1 aborted")
 	s.history(s.machines[0], "aborted")
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"softstop.example/softstop/proc/proctest"
 	"softstop.example/softstop/ui/e2e"
 )
 
@@ -36,7 +37,7 @@ func TestSSHAsksForOneHostAtATime(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 2).open()
 	write(t, s.dir+"/locked", "%s", read(s.dir+"/key"))
-	must(t, exec.Command("ssh-keygen", "-q", "-p", "-a", "1", "-N", "open sesame", "-f", s.dir+"/locked").Run())
+	proctest.Must(t, exec.Command("ssh-keygen", "-q", "-p", "-a", "1", "-N", "open sesame", "-f", s.dir+"/locked").Run())
 	write(t, s.dir+"/ssh_config", "%s", strings.Replace(read(s.dir+"/ssh_config"), "/key\n", "/locked\n", 1))
 	write(t, s.dir+"/known_hosts", "")
 	const question = `continue connecting \S+\s*$`

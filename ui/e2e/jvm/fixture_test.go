@@ -54,15 +54,8 @@ func wedge() { time.Sleep(time.Hour) }
 func goApp(t *testing.T, scenario string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
-	must(t, err)
+	proctest.Must(t, err)
 	return exec.Command(self, "app", scenario)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
@@ -128,7 +121,7 @@ func nohup(t *testing.T, cmd *exec.Cmd) *app {
 	a := start(t, script)
 	a.Wait(t)
 	pid, err := os.ReadFile(cmd.Dir + "/pid")
-	must(t, err)
+	proctest.Must(t, err)
 	a.pid = strings.TrimSpace(string(pid))
 	return a
 }
@@ -210,10 +203,10 @@ func evidence(t *testing.T, result event.Result) string {
 	t.Helper()
 	holds(t, result.Reason, "; see "+result.Evidence)
 	info, err := os.Stat(result.Evidence)
-	must(t, err)
+	proctest.Must(t, err)
 	equal(t, "the evidence's mode", info.Mode(), 0o600)
 	text, err := os.ReadFile(result.Evidence)
-	must(t, err)
+	proctest.Must(t, err)
 	return string(text)
 }
 
@@ -234,7 +227,7 @@ func (a *app) console(flags ...string) *console {
 		proctest.Missing(t, "a pseudo-terminal")
 	}
 	defer tty.Close()
-	must(t, pty.Setsize(tty, &pty.Winsize{Cols: 160, Rows: 40}))
+	proctest.Must(t, pty.Setsize(tty, &pty.Winsize{Cols: 160, Rows: 40}))
 	c := &console{t: t, keys: master, screen: vt.NewSafeEmulator(160, 40)}
 	go func() { _, _ = io.Copy(c.screen, master) }()
 	go func() { _, _ = io.Copy(master, c.screen) }()
@@ -257,7 +250,7 @@ func (c *console) text() string { return ansi.Strip(c.screen.Render()) }
 func (c *console) press(keys string) *console {
 	c.t.Helper()
 	_, err := c.keys.WriteString(keys)
-	must(c.t, err)
+	proctest.Must(c.t, err)
 	return c
 }
 

@@ -92,7 +92,7 @@ func TestSuspendedJVM(t *testing.T) {
 func TestProgramThatIsOnlyCalledJava(t *testing.T) {
 	t.Parallel()
 	java := filepath.Join(proctest.Dir(t), "java")
-	must(t, exec.Command("cp", proctest.Need(t, "sleep"), java).Run())
+	proctest.Must(t, exec.Command("cp", proctest.Need(t, "sleep"), java).Run())
 	a := launch(t, exec.Command(java, "600"))
 	a.stop(event.Stopped, "TERM")
 	equal(t, "the signal that ended it", a.Wait(t).Signal(), syscall.SIGTERM)
@@ -114,7 +114,7 @@ func TestRootStopsAnotherUsersJVMAndLeavesNoFile(t *testing.T) {
 			c = a.begin("stop").AwaitStdout("Gate.await")
 			a.open("go")
 			ends(t, c, outcome, "TERM")
-			must(t, os.Remove(cmd.Dir+"/go"))
+			proctest.Must(t, os.Remove(cmd.Dir+"/go"))
 		}
 		holds(t, reported(c), "hook flush")
 		equal(t, "the files", files(t, nobody.Uid, cmd.Dir), before)
@@ -124,7 +124,7 @@ func TestRootStopsAnotherUsersJVMAndLeavesNoFile(t *testing.T) {
 // files lists what a user owns in /tmp, the hidden files at its top, and all that is in a folder.
 func files(t *testing.T, uid uint32, dir string) (list string) {
 	t.Helper()
-	must(t, filepath.Walk("/tmp", func(path string, info fs.FileInfo, err error) error {
+	proctest.Must(t, filepath.Walk("/tmp", func(path string, info fs.FileInfo, err error) error {
 		if err == nil && (info.Sys().(*syscall.Stat_t).Uid == uid || strings.HasPrefix(path, "/tmp/.") || strings.HasPrefix(path, dir)) {
 			list += path + "\n"
 		}

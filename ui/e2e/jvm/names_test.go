@@ -24,7 +24,7 @@ func TestEveryLaunchIsNamed(t *testing.T) {
 	archive := zip.NewWriter(&jar)
 	manifest, _ := archive.Create("META-INF/MANIFEST.MF")
 	fmt.Fprint(manifest, "Manifest-Version: 1.0\nMain-Class: com.acme.Plain\n")
-	must(t, errors.Join(archive.AddFS(os.DirFS(classes)), archive.Close(),
+	proctest.Must(t, errors.Join(archive.AddFS(os.DirFS(classes)), archive.Close(),
 		os.WriteFile(filepath.Join(dir, "shop.jar"), jar.Bytes(), 0o644),
 		os.WriteFile(filepath.Join(dir, "args"), []byte("-cp shop.jar # the app\r\ncom.acme.Plain\r\n"), 0o644)))
 

@@ -45,13 +45,6 @@ func newServer(t *testing.T) *server {
 	return s
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // fill puts the server's own in place of $DIR and $PORT.
 func (s *server) fill(text string) string {
 	return strings.NewReplacer("$DIR", s.dir, "$PORT", strconv.Itoa(s.port)).Replace(text)
@@ -62,7 +55,7 @@ func (s *server) write(name, text string) *server {
 	// A fork by a parallel test while the file is open would make it busy for exec.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	must(s.t, os.WriteFile(filepath.Join(s.dir, name), []byte(s.fill(text)), 0o755))
+	proctest.Must(s.t, os.WriteFile(filepath.Join(s.dir, name), []byte(s.fill(text)), 0o755))
 	return s
 }
 

@@ -58,7 +58,7 @@ var supervisors = map[string]func(s *server, command string) (down func() bool){
 	},
 	"pm2": func(s *server, command string) func() bool {
 		program, args, _ := strings.Cut(s.fill(command), " ")
-		must(s.t, os.Chmod(s.dir, 0o755))
+		proctest.Must(s.t, os.Chmod(s.dir, 0o755))
 		supervisortest.PM2(s.t, s.dir, fmt.Sprintf(`{"name": "web", "script": %q, "args": %q, "interpreter": "none"}`, program, args), nil)
 		s.listens()
 		return func() bool { return !s.has("pids/web-0.pid") }
@@ -148,7 +148,7 @@ func TestARespawnLeavesNothingBehind(t *testing.T) {
 			s.drains(s, s.at())
 			s.staysStopped(down)
 			left, err := proc.NewTable(proc.Default()).Scan(func(p *proc.Process) bool { return p.Name() == "sleep" && p.Cwd() == s.dir })
-			if must(t, err); len(left) > 0 {
+			if proctest.Must(t, err); len(left) > 0 {
 				t.Errorf("left running: %s", proc.List(left))
 			}
 		})
@@ -215,7 +215,7 @@ func TestAHookKeepsItsExtraTimeUnderASupervisor(t *testing.T) {
 func TestTheTerminateStageIsAsLongAsTheSupervisorWouldWait(t *testing.T) {
 	t.Parallel()
 	s := newServer(t).write("app.js", nodeApp)
-	must(t, os.Chmod(s.dir, 0o755))
+	proctest.Must(t, os.Chmod(s.dir, 0o755))
 	supervisortest.PM2(t, s.dir, `{"script": "app.js", "kill_timeout": 60000}`, nil)
 	e2e.Run(t, 0, "stop", "--dry-run", s.listens().at()).Says("stop 0, up to 1m")
 	e2e.Run(t, 0, "stop", "--dry-run", "--term-timeout=2s", s.at()).Says("stop 0, up to 2s")
@@ -292,7 +292,7 @@ func sshd(t *testing.T) (*server, func(line string) *exec.Cmd) {
 	proctest.Nobody(t)
 	s := newServer(t).write("config", "ListenAddress 127.0.0.1:$PORT\nHostKey $DIR/key\nAuthorizedKeysFile $DIR/key.pub\nPidFile none\n"+
 		"StrictModes no\nPermitUserRC no\nSetEnv HOME=$DIR\n")
-	must(t, s.command(nil, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key").Run())
+	proctest.Must(t, s.command(nil, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key").Run())
 	// It needs /run/sshd, which it gets in a mount namespace of its own.
 	s.serve(s.command(nil, "unshare", "-m", "sh", "-c", "mount -t tmpfs -o mode=755 tmpfs /run && mkdir /run/sshd && exec "+proctest.Need(t, "sshd")+" -De -f $DIR/config"))
 	return s, func(line string) *exec.Cmd {
@@ -323,7 +323,7 @@ func TestTheOperatorsOwnTmuxIsRefused(t *testing.T) {
 	s.Process = proctest.Start(t, s.command(nil, "tmux", "-f", "/dev/null", "-S", "$DIR/sock", "-D"))
 	proctest.Eventually(t, "tmux listens", func() bool { return s.has("sock") })
 	s.write("inside.sh", fmt.Sprintf("%s stop --yes %d >out 2>&1\necho exit $? >>out\nmv out result\n", e2e.Binary(t), s.PID))
-	must(t, s.command(nil, "tmux", "-S", "$DIR/sock", "new-session", "-d", "sh", "inside.sh").Run())
+	proctest.Must(t, s.command(nil, "tmux", "-S", "$DIR/sock", "new-session", "-d", "sh", "inside.sh").Run())
 	proctest.Eventually(t, "softstop ends", func() bool { return s.has("result") })
 	if result, _ := os.ReadFile(s.dir + "/result"); !strings.Contains(string(result), "exit 2") || !strings.Contains(string(result), "lock") {
 		t.Errorf("softstop said: %s", result)

@@ -66,7 +66,7 @@ func (s *server) sql(statement string) string {
 // idle starts a client that connects, runs one statement and stays.
 func idle(t *testing.T, cmd *exec.Cmd) {
 	input, err := cmd.StdinPipe()
-	must(t, err)
+	proctest.Must(t, err)
 	client := proctest.Start(t, cmd)
 	fmt.Fprintln(input, "select 6 * 7;")
 	client.Await(t, "42")
@@ -123,14 +123,14 @@ func TestRedisIsHeldWhenItsSaveFails(t *testing.T) {
 	t.Parallel()
 	s := newServer(t).startRedis("")
 	s.addKeys()
-	must(t, os.Chmod(s.dir, 0o755))
+	proctest.Must(t, os.Chmod(s.dir, 0o755))
 	call := stop(t, "--term-timeout", "1s", s.at())
 	call.Exits(5).Ends("redis-server", event.Held)
 	wantSignals(t, call, "", "TERM")
 	s.Await(t, "can't exit")
 	s.wantKeys("100")
 
-	must(t, os.Chmod(s.dir, 0o777))
+	proctest.Must(t, os.Chmod(s.dir, 0o777))
 	stop(t, s.at()).Exits(0).Ends("redis-server", event.Stopped)
 	s.startRedis("").wantKeys("100")
 }
@@ -184,7 +184,7 @@ func startWriter(t *testing.T) *server {
 	t.Cleanup(func() { os.RemoveAll(disk) })
 	const tmpfs = 0x01021994
 	var stat syscall.Statfs_t
-	if must(t, syscall.Statfs(disk, &stat)); stat.Type == tmpfs {
+	if proctest.Must(t, syscall.Statfs(disk, &stat)); stat.Type == tmpfs {
 		proctest.Missing(t, "a disk under /var/tmp")
 	}
 	s := newServer(t).write("writer.py", writer)

@@ -63,7 +63,7 @@ func TestGunicornFinishesARequestAndShowsItsQueue(t *testing.T) {
 	s := newServer(t).write("app.py", wsgi).start("gunicorn", "-b 127.0.0.1:$PORT app")
 	inFlight, tree := s.request(s), s.tree()
 	queued, err := net.Dial("tcp", "127.0.0.1"+s.at())
-	must(t, err)
+	proctest.Must(t, err)
 	defer queued.Close()
 	call := stop(t, s.at())
 	await(t, call, "one client is served and one waits", func(p event.Progress) bool {

@@ -35,14 +35,14 @@ type life struct {
 
 func (c *cast) ledger() (lives []*life) {
 	text, err := os.ReadFile(filepath.Join(c.dir, "ledger"))
-	must(c.t, err)
+	proctest.Must(c.t, err)
 	latest := map[int]*life{}
 	for line := range strings.Lines(string(text)) {
 		var what string
 		var pid, a, b int
 		var at int64
 		_, err := fmt.Sscan(line, &what, &pid, &a, &b, &at)
-		must(c.t, err)
+		proctest.Must(c.t, err)
 		switch l := latest[pid]; {
 		case what == "born", what == "stands":
 			if l = (&life{pid: pid, tree: a, part: b}); what == "stands" {
@@ -84,7 +84,7 @@ func (c *cast) command(args ...string) *call {
 }
 
 func (c *cast) run(k *call) *call {
-	must(c.t, k.Start())
+	proctest.Must(c.t, k.Start())
 	c.cue.Close()
 	defer time.AfterFunc(2*proctest.Patience, func() { _ = k.Process.Signal(syscall.SIGQUIT) }).Stop()
 	_ = k.Wait()
@@ -104,7 +104,7 @@ func (c *cast) stories(k *call) map[int]*story {
 	stories := map[int]*story{}
 	for line := range strings.Lines(k.stdout.String()) {
 		var e event.Event
-		must(c.t, json.Unmarshal([]byte(line), &e))
+		proctest.Must(c.t, json.Unmarshal([]byte(line), &e))
 		if e.PID == 0 {
 			continue
 		}

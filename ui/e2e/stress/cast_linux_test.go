@@ -32,13 +32,6 @@ func TestMain(m *testing.M) { proctest.Main(m) }
 
 func random(stream int) *rand.Rand { return rand.New(rand.NewPCG(*seed, uint64(stream))) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // What a part does at TERM, and at its drain signal. testdata/cast.c has the same lists.
 const (
 	exits = iota
@@ -141,9 +134,9 @@ func assemble(t *testing.T, trees []tree, user *syscall.Credential) *cast {
 	t.Helper()
 	c := &cast{t: t, name: fmt.Sprint("actor", casts.Add(1)), dir: proctest.Dir(t), trees: trees, user: user}
 	actor := filepath.Join(c.dir, c.name)
-	must(t, os.Symlink(program(t, "actor"), actor))
+	proctest.Must(t, os.Symlink(program(t, "actor"), actor))
 	ledger, err := os.OpenFile(filepath.Join(c.dir, "ledger"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	must(t, err)
+	proctest.Must(t, err)
 	defer ledger.Close()
 	// This is the counter of the test's own PID namespace.
 	lastPID, err := os.OpenFile("/proc/sys/kernel/ns_last_pid", os.O_WRONLY, 0)
@@ -152,7 +145,7 @@ func assemble(t *testing.T, trees []tree, user *syscall.Credential) *cast {
 	}
 	defer lastPID.Close()
 	cued, cue, err := os.Pipe()
-	must(t, err)
+	proctest.Must(t, err)
 	defer cued.Close()
 
 	c.cue, c.keeper = cue, exec.Command(program(t, "keeper"))
@@ -162,10 +155,10 @@ func assemble(t *testing.T, trees []tree, user *syscall.Credential) *cast {
 	c.keeper.Env, c.keeper.Stderr, c.keeper.ExtraFiles = []string{"ACTOR=" + actor}, os.Stderr, []*os.File{ledger, cued, lastPID}
 	c.keeper.SysProcAttr = &syscall.SysProcAttr{Credential: user, Setsid: true}
 	c.dismiss, err = c.keeper.StdinPipe()
-	must(t, err)
+	proctest.Must(t, err)
 	ready, err := c.keeper.StdoutPipe()
-	must(t, err)
-	must(t, c.keeper.Start())
+	proctest.Must(t, err)
+	proctest.Must(t, c.keeper.Start())
 	t.Cleanup(c.end)
 	_, _ = io.Copy(io.Discard, ready)
 
@@ -175,7 +168,7 @@ func assemble(t *testing.T, trees []tree, user *syscall.Credential) *cast {
 			c.mains[life.tree] = life.pid
 		}
 		if trees[life.tree][life.part].suspended {
-			must(t, syscall.Kill(life.pid, syscall.SIGSTOP))
+			proctest.Must(t, syscall.Kill(life.pid, syscall.SIGSTOP))
 			proctest.Eventually(t, "it is suspended", func() bool { return c.state(life.pid) == "T" })
 		}
 	}
@@ -195,7 +188,7 @@ func (c *cast) state(pid int) string {
 func (c *cast) living() map[int]string {
 	states := map[int]string{}
 	entries, err := os.ReadDir("/proc")
-	must(c.t, err)
+	proctest.Must(c.t, err)
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			if state := c.state(pid); state != "" {
@@ -220,5 +213,5 @@ func (c *cast) end() {
 			}
 		}
 	}
-	must(c.t, c.keeper.Wait())
+	proctest.Must(c.t, c.keeper.Wait())
 }

@@ -32,13 +32,13 @@ func rounds(t *testing.T, count int, round func(t *testing.T, i int, r *rand.Ran
 func (c *cast) serviceFile(r *rand.Rand) {
 	file := "services:\n"
 	for i, pid := range c.mains {
-		must(c.t, os.WriteFile(filepath.Join(c.dir, fmt.Sprint(i, ".pid")), fmt.Appendln(nil, pid), 0o644))
+		proctest.Must(c.t, os.WriteFile(filepath.Join(c.dir, fmt.Sprint(i, ".pid")), fmt.Appendln(nil, pid), 0o644))
 		file += fmt.Sprintf("  s%d:\n    pidfile: %d.pid\n    process: %s\n", i, i, c.name)
 		if i > 0 && r.IntN(3) == 0 {
 			file += fmt.Sprintf("    depends_on: [s%d]\n", r.IntN(i))
 		}
 	}
-	must(c.t, os.WriteFile(filepath.Join(c.dir, "softstop.yaml"), []byte(file), 0o644))
+	proctest.Must(c.t, os.WriteFile(filepath.Join(c.dir, "softstop.yaml"), []byte(file), 0o644))
 }
 
 func TestAClaimDoesNotPassToTheNextOwnerOfAPID(t *testing.T) {

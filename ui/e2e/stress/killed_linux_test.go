@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/proc/proctest"
 	"softstop.example/softstop/ui/e2e"
 )
 
@@ -56,7 +57,7 @@ func TestKilledSoftstopIsFinishedByTheNext(t *testing.T) {
 			first.Stdout = &trigger{[]byte(moment.after), kill}
 		}
 		began := time.Now()
-		must(t, first.Start())
+		proctest.Must(t, first.Start())
 		if moment.after == "" {
 			kill()
 		}

@@ -59,9 +59,9 @@ func TestFullDiskUnderTheHistory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			const size = 64 << 10
 			disk := proctest.Dir(t)
-			must(t, unix.Mount("tmpfs", disk, "tmpfs", 0, "size="+strconv.Itoa(size)))
-			defer func() { must(t, unix.Unmount(disk, unix.MNT_DETACH)) }()
-			must(t, os.WriteFile(filepath.Join(disk, "filler"), make([]byte, size-free), 0o600))
+			proctest.Must(t, unix.Mount("tmpfs", disk, "tmpfs", 0, "size="+strconv.Itoa(size)))
+			defer func() { proctest.Must(t, unix.Unmount(disk, unix.MNT_DETACH)) }()
+			proctest.Must(t, os.WriteFile(filepath.Join(disk, "filler"), make([]byte, size-free), 0o600))
 			c := assemble(t, randomTrees(random(free), 50, false), nil)
 			k := c.command("--all", c.name)
 			k.Env = append(k.Env, "XDG_STATE_HOME="+disk)
@@ -77,7 +77,7 @@ func TestHiddenProcesses(t *testing.T) {
 	nobody := proctest.Nobody(t)
 	hide := func(t *testing.T, level string) {
 		// This /proc belongs to the test's own namespaces.
-		must(t, unix.Mount("proc", "/proc", "proc", unix.MS_REMOUNT|unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "hidepid="+level))
+		proctest.Must(t, unix.Mount("proc", "/proc", "proc", unix.MS_REMOUNT|unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "hidepid="+level))
 	}
 	defer hide(t, "0")
 	for _, level := range []string{"1", "2"} {
