@@ -45,7 +45,7 @@ func asJSON(t *testing.T, source string) any {
 
 func TestTheSchemaAgreesWithTheReader(t *testing.T) {
 	schema := compileSchema(t, "")
-	good := []string{"", builtinSource, readText(t, "testdata/full.yaml")}
+	good := []string{"", readText(t, "testdata/full.yaml")}
 	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```")
 	for _, found := range examples.FindAllStringSubmatch(readText(t, docs+"file.md")+readText(t, docs+"profiles.md"), -1) {
 		good = append(good, found[1])

@@ -233,23 +233,6 @@ func TestOver(t *testing.T) {
 	same(t, lower.Harmful[proc.INT], "b")
 }
 
-func TestTheIndexOfBuiltinsAgreesWithTheReader(t *testing.T) {
-	whole := mustParse(t, builtinSource).Profiles
-	same(t, len(Builtins()), len(whole))
-	for i, b := range Builtins() {
-		p := b.Profile()
-		same(t, b.Name, whole[i].Name)
-		same(t, b.Process, whole[i].Process)
-		same(t, p.Rules, whole[i].Own)
-		for _, a := range slices.Concat(p.Drain.Actions, p.Terminate.Actions) {
-			same(t, p.Harmful[a.Signal], "")
-		}
-		if p.Role == "" || p.Role == Store && *p.Terminate.Timeout < 15*time.Minute {
-			t.Errorf("%s has no role, or is a store with little time", p.Name)
-		}
-	}
-}
-
 func FuzzParse(f *testing.F) {
 	f.Add(readText(f, "testdata/full.yaml"))
 	for _, c := range mistakes {

@@ -1,0 +1,4 @@
+process: [mongod]
+role: store
+drain: none
+terminate: {signal: TERM, timeout: 15m}

@@ -1,0 +1,4 @@
+process: [org.opensearch.bootstrap.OpenSearch]
+role: store
+drain: none
+terminate: {signal: TERM, timeout: 15m}

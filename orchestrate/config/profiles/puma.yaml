@@ -1,0 +1,7 @@
+process: [puma]
+role: app
+drain: {signal: TERM, timeout: 35s, limit: 30s}
+terminate: TERM
+harmful:
+  USR2: restarts it
+  USR1: restarts the workers
