@@ -39,7 +39,7 @@ func Arrange(verb event.Verb, targets []event.Target, file *config.File, paralle
 		}
 		plan.Targets[at] = target
 	}
-	plan.WorstMS = worstCase(plan)
+	plan.WorstMS = TotalMS(plan, LongestMS)
 	return plan, from
 }
 
@@ -152,20 +152,26 @@ func (g graph) sorted() (order []int) {
 	return order
 }
 
-// worstCase plays the plan through the scheduler, with every stage running to its deadline.
-func worstCase(plan event.Plan) (now int64) {
+// LongestMS is how long a step takes if each of its stages runs to its deadline.
+func LongestMS(target event.Target, step event.Step) (ms int64) {
+	for _, stage := range target.Stages {
+		ofStep := (stage.Stage == event.StartStage) == (step == event.StartStep)
+		if ofStep && !stage.Skipped {
+			ms += stage.TimeoutMS
+		}
+	}
+	return ms
+}
+
+// TotalMS plays a plan through the scheduler, with the time that each step takes.
+func TotalMS(plan event.Plan, takes func(event.Target, event.Step) int64) (now int64) {
 	type ending struct {
 		stepKey
 		at int64
 	}
 	var running []ending // the last to end comes first
 	s := newSchedule(plan, func(c event.Command) {
-		end := ending{stepKey{c.ID, c.Step}, now}
-		for _, stage := range plan.Targets[c.ID-1].Stages {
-			if !stage.Skipped && (stage.Stage == event.StartStage) == (c.Step == event.StartStep) {
-				end.at += stage.TimeoutMS
-			}
-		}
+		end := ending{stepKey{c.ID, c.Step}, now + takes(plan.Targets[c.ID-1], c.Step)}
 		at := len(running)
 		for at > 0 && running[at-1].at < end.at {
 			at--
