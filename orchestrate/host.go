@@ -19,8 +19,9 @@ type Host interface {
 	// List returns the processes for the console: those of the selection, or all if it is empty. since is the
 	// Version of the listing that the caller has.
 	List(ctx context.Context, selection Selection, since uint64) (Listing, error)
-	// Measure returns the figures that are too dear to read for every row. It leaves out what has exited.
-	Measure(ctx context.Context, refs []Ref, describe bool) ([]Figures, error)
+	// Measure returns the figures that are too dear to read for every row. It leaves out what has exited. With
+	// settings, it also says how each would be stopped under them.
+	Measure(ctx context.Context, refs []Ref, settings *Settings) ([]Figures, error)
 	// Details describes one process. With inspect it also gets the stacks, and attaches to a JVM for that.
 	Details(ctx context.Context, ref Ref, settings Settings, inspect bool) (Details, error)
 	// Evidence returns the text of a file that a result has named.
@@ -75,6 +76,7 @@ type Settings struct {
 	DrainTimeout *time.Duration `json:"drain_timeout,omitempty"`
 	TermTimeout  *time.Duration `json:"term_timeout,omitempty"`
 	MaxExtend    *time.Duration `json:"max_extend,omitempty"`
+	OKExit       []int          `json:"ok_exit,omitempty"`
 	DrainOnly    bool           `json:"drain_only,omitempty"`
 	NoAttach     bool           `json:"no_attach,omitempty"`
 	Parallel     int            `json:"parallel,omitempty"`
@@ -136,7 +138,7 @@ type Figures struct {
 	// CPU is a percentage of one core, since the last Measure of this process or else over its life.
 	CPU    float64 `json:"cpu"`
 	Memory uint64  `json:"memory"`
-	// StopsBy is set with describe: "QUIT, TERM, KILL", or "reports: 2 pools, 3 hooks".
+	// StopsBy is set if Measure is given settings: "QUIT, TERM, KILL", or "reports: 2 pools, 3 hooks".
 	StopsBy string `json:"stops_by,omitempty"`
 }
 

@@ -27,10 +27,10 @@ type Backend interface {
 
 	// Sockets lists sockets in the network namespace of a process, or in softstop's own for PID 0.
 	Sockets(pid int, which SocketSet) ([]Socket, error)
-	// ListsUnixSockets is false where Sockets and Held know only of TCP and UDP.
+	// ListsUnixSockets is false where Sockets and SocketsOf know only of TCP and UDP.
 	ListsUnixSockets() bool
-	// Held lists the sockets that a process has open.
-	Held(pid int) ([]SocketID, error)
+	// SocketsOf lists the sockets that a process has open.
+	SocketsOf(pid int) ([]SocketID, error)
 	// Holders finds the processes that have each of these sockets open: all of them, or at least one.
 	Holders(sockets []SocketID, all bool) map[SocketID][]int
 }
@@ -55,7 +55,7 @@ type Handle interface {
 	Exited() bool
 	// OnExit arranges one call of notify, which must not block, unless the handle is closed first.
 	OnExit(notify func()) error
-	// EndedBy returns the signal that ended the process, or 0 if none did. known is false if that cannot be read.
-	EndedBy() (sig Signal, known bool)
+	// Exit says how a process that has exited ended. known is false if that cannot be read.
+	Exit() (exit Exit, known bool)
 	Close()
 }

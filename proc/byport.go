@@ -58,8 +58,8 @@ func unreadableOwner(port Port) error {
 }
 
 func (t *Table) holds(p *Process, s Socket) bool {
-	held, _ := t.Held(p.PID)
-	return slices.Contains(held, s.ID)
+	open, _ := t.SocketsOf(p.PID)
+	return slices.Contains(open, s.ID)
 }
 
 // serving keeps the processes that listen on a port, themselves or through a descendant.
@@ -71,9 +71,9 @@ func (t *Table) serving(candidates []*Process, port Port) (kept []*Process, err 
 	unreadable := false
 	var serves func(p *Process) bool
 	serves = func(p *Process) bool {
-		held, err := t.Held(p.PID)
+		open, err := t.SocketsOf(p.PID)
 		unreadable = unreadable || errors.Is(err, os.ErrPermission)
-		return slices.ContainsFunc(listeners, func(s Socket) bool { return slices.Contains(held, s.ID) }) ||
+		return slices.ContainsFunc(listeners, func(s Socket) bool { return slices.Contains(open, s.ID) }) ||
 			!p.Kind().Hosts() && slices.ContainsFunc(t.ChildrenOf(p), serves)
 	}
 	kept = slices.DeleteFunc(candidates, func(p *Process) bool { return !serves(p) })

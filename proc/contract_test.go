@@ -190,7 +190,7 @@ func TestAZombieHasExited(t *testing.T) {
 		}
 		<-exited
 		selects(t, sys, proc.Selector{PID: child})
-		if by, _ := handle.EndedBy(); sys == proc.Default() && !by.Crash() {
+		if by, _ := handle.Exit(); sys == proc.Default() && !by.Signal.Fault() {
 			t.Errorf("it was ended by %v", by)
 		}
 	})
@@ -260,7 +260,7 @@ func TestSocketsAreFoundAroundGapsInTheDescriptors(t *testing.T) {
 			for _, file := range cmd.ExtraFiles {
 				file.Close()
 			}
-			if held, err := sys.Held(p.PID); len(held) != strings.Count(layout, "s") {
+			if held, err := sys.SocketsOf(p.PID); len(held) != strings.Count(layout, "s") {
 				t.Errorf("%s: found %v (%v)", layout, held, err)
 			}
 		}
@@ -275,7 +275,7 @@ func TestAKillThatComesTooLateIsNeedless(t *testing.T) {
 		}
 		killed, _ := tree.Kill()
 		awaitLife(t, tree, false, 0)
-		if life, _ := tree.Refresh(); life.EndedBy != 0 && (life.Needless == killed) != leaving {
+		if life, _ := tree.Refresh(); life.Exit != nil && (life.Needless == killed) != leaving {
 			t.Fatalf("leaving is %v, but %d KILLs end in %+v", leaving, killed, life)
 		}
 	}

@@ -44,9 +44,9 @@ func (s subtree) Holders(sockets []SocketID, _ bool) map[SocketID][]int {
 	holders := map[SocketID][]int{}
 	pids, _ := s.PIDs()
 	for _, pid := range pids {
-		held, _ := s.Held(pid)
+		open, _ := s.SocketsOf(pid)
 		for _, id := range sockets {
-			if slices.Contains(held, id) {
+			if slices.Contains(open, id) {
 				holders[id] = append(holders[id], pid)
 			}
 		}

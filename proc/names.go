@@ -69,6 +69,14 @@ func (p *Process) Name() string {
 // IsJava reports whether the process is launched as a JVM. jvm.Is tells whether it really is one.
 func (p *Process) IsJava() bool { return p.called().java }
 
+// IsJVM errs towards yes, since USR2 crashes a JVM that is taken for something else.
+func (p *Process) IsJVM() bool {
+	if p.IsJava() && (p.Exe() == "" || path.Base(p.Exe()) == "java") {
+		return true
+	}
+	return (p.IsJava() || p.Handles(USR2)) && jvm.Is(p.PID)
+}
+
 // Is reports whether the process is a program of exactly this name or path.
 func (p *Process) Is(name string) bool {
 	n := p.called()

@@ -58,7 +58,7 @@ func (p *pidfd) Exited() bool {
 	return true
 }
 
-func (p *pidfd) EndedBy() (Signal, bool) {
+func (p *pidfd) Exit() (Exit, bool) {
 	status, known := p.reapedStatus()
 	if !known {
 		// The stat file is this process's only if it is still unreaped after the read.
@@ -69,9 +69,9 @@ func (p *pidfd) EndedBy() (Signal, bool) {
 		}
 	}
 	if status.Signaled() {
-		return Signal(status.Signal()), true
+		return Exit{Signal: Signal(status.Signal()), Code: 128 + int(status.Signal())}, true
 	}
-	return 0, known
+	return Exit{Code: status.ExitStatus()}, known
 }
 
 // reapedStatus needs Linux 6.15.

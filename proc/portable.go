@@ -131,7 +131,7 @@ func (*portable) Sockets(_ int, which SocketSet) (sockets []Socket, err error) {
 
 func (*portable) ListsUnixSockets() bool { return false }
 
-func (*portable) Held(pid int) (ids []SocketID, err error) {
+func (*portable) SocketsOf(pid int) (ids []SocketID, err error) {
 	all, err := psnet.ConnectionsPid("inet", int32(pid))
 	for _, c := range all {
 		if s, ok := fromConnection(c); ok {

@@ -20,6 +20,7 @@ const (
 	QUIT = Signal(syscall.SIGQUIT)
 	KILL = Signal(syscall.SIGKILL)
 	USR2 = Signal(syscall.SIGUSR2)
+	PIPE = Signal(syscall.SIGPIPE)
 	TERM = Signal(syscall.SIGTERM)
 	CONT = Signal(syscall.SIGCONT)
 	STOP = Signal(syscall.SIGSTOP)
@@ -53,10 +54,18 @@ func (s *Signal) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// Crash reports whether a process that this signal ended had no chance to finish its work.
-func (s Signal) Crash() bool {
+// Exit is how a process ended.
+type Exit struct {
+	// Code is as a shell gives it, which for a process that a signal ended is 128 plus the signal.
+	Code int
+	// Signal is 0 if the process ended itself.
+	Signal Signal
+}
+
+// Fault reports whether the signal is one that a process brings on itself, by a bug.
+func (s Signal) Fault() bool {
 	switch syscall.Signal(s) {
-	case syscall.SIGSEGV, syscall.SIGABRT, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGKILL:
+	case syscall.SIGSEGV, syscall.SIGABRT, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE:
 		return true
 	}
 	return false

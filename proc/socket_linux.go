@@ -191,7 +191,7 @@ func eachSocket(pid int, visit func(SocketID) bool) error {
 
 func (*native) ListsUnixSockets() bool { return true }
 
-func (*native) Held(pid int) (ids []SocketID, err error) {
+func (*native) SocketsOf(pid int) (ids []SocketID, err error) {
 	err = eachSocket(pid, func(id SocketID) bool {
 		ids = append(ids, id)
 		return true

@@ -64,6 +64,6 @@ func (s *stamped) OnExit(notify func()) error {
 	return nil
 }
 
-func (*stamped) EndedBy() (Signal, bool) { return 0, false }
+func (*stamped) Exit() (Exit, bool) { return Exit{}, false }
 
 func (s *stamped) Close() { s.over.Store(true) }

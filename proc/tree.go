@@ -47,11 +47,22 @@ func (t *Tree) Main() Handle { return t.main.Handle }
 type Life struct {
 	Main   bool
 	Others int
-	// EndedBy is the signal that ended the main process, if one did and that could be read.
-	EndedBy Signal
+	// Exit is how the main process ended, if it has and that could be read.
+	Exit *Exit
+	// Failures are the descendants that have crashed, or have exited with an error after softstop's own TERM.
+	Failures []Failure
 	// Needless counts the KILLs that went to a process which was already on its way out, as a large one is for seconds.
 	Needless int
 }
+
+// Failure is a descendant that has ended badly.
+type Failure struct {
+	Process string
+	Exit
+}
+
+// maxFailures bounds what is kept of a server whose workers crash in a loop.
+const maxFailures = 64
 
 // Gone reports whether nothing is left.
 func (l Life) Gone() bool { return !l.Main && l.Others == 0 }
@@ -103,15 +114,20 @@ func (t *Tree) refresh() (added int, failure error) {
 
 func (t *Tree) bury(m *member) {
 	defer m.Close()
-	if m != t.main && m.kills == 0 {
+	exit, known := m.Exit()
+	if !known {
 		return
 	}
-	sig, known := m.EndedBy()
-	if m == t.main {
-		t.life.EndedBy = sig
-	}
-	if known && sig != KILL {
+	if exit.Signal != KILL {
 		t.life.Needless += m.kills
+	}
+	// Any other exit code is for the parent to judge, and a wrapper's only repeats its command's.
+	failed := exit.Signal.Fault() || m.swept && exit.Code != 0 && !m.Kind().Wraps()
+	switch {
+	case m == t.main:
+		t.life.Exit = &exit
+	case failed && len(t.life.Failures) < maxFailures:
+		t.life.Failures = append(t.life.Failures, Failure{m.String(), exit})
 	}
 }
 

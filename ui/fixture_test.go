@@ -71,12 +71,12 @@ func (m *machine) List(_ context.Context, _ orchestrate.Selection, since uint64)
 	return orchestrate.Listing{Version: m.version + 1, Rows: slices.Clone(m.rows)}, nil
 }
 
-func (m *machine) Measure(_ context.Context, refs []orchestrate.Ref, describe bool) (all []orchestrate.Figures, _ error) {
+func (m *machine) Measure(_ context.Context, refs []orchestrate.Ref, settings *orchestrate.Settings) (all []orchestrate.Figures, _ error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, ref := range refs {
 		f := m.figures[ref.PID]
-		if f.Ref = ref; describe {
+		if f.Ref = ref; settings != nil {
 			m.described++
 		} else {
 			f.StopsBy = ""

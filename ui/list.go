@@ -220,7 +220,7 @@ func (l *list) measure() {
 		for i, refs := range [][]orchestrate.Ref{describe, count} {
 			if len(refs) > 0 {
 				// A host that fails here fails to list too, and that is shown.
-				some, _ := l.c.Host.Measure(l.c.ctx, refs, i == 0)
+				some, _ := l.c.Host.Measure(l.c.ctx, refs, []*orchestrate.Settings{&l.c.Request.Settings, nil}[i])
 				all = append(all, some...)
 			}
 		}

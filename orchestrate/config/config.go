@@ -101,8 +101,10 @@ type Profile struct {
 // Rules say how to stop something. What is left zero is decided by the next level: flag, service, profile, default.
 type Rules struct {
 	Role             Role
-	Drain, Terminate Stage
+	Drain, Terminate StageRules
 	Kill             Kill
+	// OKExit lists the exit codes that are clean, besides 0 and 128 plus a signal that was sent.
+	OKExit []int
 	// Harmful signals refuse the plan. The value says what the signal does to the program.
 	Harmful map[proc.Signal]string
 	// Idle matches the title of a process that has no work in hand. Its client connections do not count.
@@ -129,8 +131,8 @@ const (
 	KillNever  Kill = "never"
 )
 
-// Stage is the drain or the terminate stage.
-type Stage struct {
+// StageRules are what one level says of the drain or the terminate stage.
+type StageRules struct {
 	// None skips the drain, or makes the terminate stage send nothing.
 	None bool
 	// Actions run one after another.
@@ -150,6 +152,10 @@ const (
 	NoConnections Condition = "no-connections"
 	// Idle holds when the title of the main process matches Rules.Idle.
 	Idle Condition = "idle"
+	// Exit holds when the main process has ended.
+	Exit Condition = "exit"
+	// Drained holds when the app says so. No file gives it.
+	Drained Condition = "drained"
 )
 
 // Action is one step of a stage. Exactly one of Signal, Exec, HTTP and FIFO is set.

@@ -44,12 +44,12 @@ func same[T any](t *testing.T, got, want T) {
 
 func TestEveryKey(t *testing.T) {
 	clean := readText(t, "testdata/full.yaml")
-	usr2 := Stage{Actions: []Action{{Signal: proc.USR2}}, Timeout: new(30 * time.Second)}
+	usr2 := StageRules{Actions: []Action{{Signal: proc.USR2}}, Timeout: new(30 * time.Second)}
 	plain := Ready{Timeout: time.Minute}
 	want := []*Service{{
 		Name: "gateway", Selector: proc.Selector{Pidfile: "/srv/run/nginx.pid"}, Profile: "nginx", Dir: "/srv", Ready: plain,
 		Hosts: []string{"web-1", "admin@web-2"}, Elsewhere: true, DependsOn: []string{"orders", "billing"},
-		Rules: Rules{Drain: Stage{Until: NoConnections, Limit: new(time.Minute), Actions: []Action{
+		Rules: Rules{Drain: StageRules{Until: NoConnections, Limit: new(time.Minute), Actions: []Action{
 			{HTTP: &HTTP{Method: "POST", URL: "http://127.0.0.1:9000/leave"}},
 			{HTTP: &HTTP{Method: "PUT", URL: "http://127.0.0.1:9000/state", Body: "down", Headers: map[string]string{"Content-Type": "text/plain"}}},
 			{Exec: "sleep 2"},
@@ -60,13 +60,13 @@ func TestEveryKey(t *testing.T) {
 		Start: "java -jar orders.jar", Dir: "/srv/orders", Log: "/var/log/orders.log",
 		Env:   map[string]string{"VERSION": "1.10", "DEBUG": "true", "EMPTY": ""},
 		Ready: Ready{HTTP: &HTTP{Method: "GET", URL: "http://127.0.0.1:8081/ready"}, Timeout: 90 * time.Second},
-		Rules: Rules{Drain: usr2, Terminate: Stage{Actions: []Action{{Signal: proc.TERM}}}, Kill: KillAuto},
+		Rules: Rules{Drain: usr2, Terminate: StageRules{Actions: []Action{{Signal: proc.TERM}}}, Kill: KillAuto},
 	}, {
 		Name: "billing", Selector: proc.Selector{Match: regexp.MustCompile(`billing-\d+\.jar`), User: "app"}, Dir: "/srv",
 		Ready: Ready{Port: proc.Port{Number: 8082}, Timeout: time.Minute}, Rules: Rules{Drain: usr2, Kill: KillNever},
 	}, {
 		Name: "db", Selector: proc.Selector{Port: proc.Port{Number: 5432}}, Dir: "/srv", Ready: plain,
-		Rules: Rules{Role: Store, Drain: Stage{None: true}},
+		Rules: Rules{Role: Store, Drain: StageRules{None: true}},
 	}}
 	for _, source := range []string{
 		clean,
@@ -77,7 +77,7 @@ func TestEveryKey(t *testing.T) {
 		f := mustParse(t, source)
 		same(t, f.Services, want)
 		postgres, base := f.Profiles[0], BuiltinNamed("postgres")
-		same(t, postgres.Terminate, Stage{Actions: []Action{{Signal: proc.INT}}, Timeout: new(time.Hour)})
+		same(t, postgres.Terminate, StageRules{Actions: []Action{{Signal: proc.INT}}, Timeout: new(time.Hour)})
 		same(t, postgres.Drain, base.Drain)
 		same(t, postgres.Role, Store)
 		same(t, f.Profiles[1].Harmful, map[proc.Signal]string{proc.HUP: "drops the index"})
@@ -216,8 +216,8 @@ func TestParseDuration(t *testing.T) {
 
 func TestOver(t *testing.T) {
 	term, quit, second, minute := []Action{{Signal: proc.TERM}}, []Action{{Signal: proc.QUIT}}, new(time.Second), new(time.Minute)
-	base := Stage{Actions: term, Until: NoConnections, Limit: second, Timeout: minute}
-	for _, c := range [][3]Stage{
+	base := StageRules{Actions: term, Until: NoConnections, Limit: second, Timeout: minute}
+	for _, c := range [][3]StageRules{
 		{{}, base, base},
 		{{Timeout: second}, base, {Actions: term, Until: NoConnections, Limit: second, Timeout: second}},
 		{{Actions: quit}, base, {Actions: quit, Timeout: minute}},

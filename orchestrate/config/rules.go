@@ -3,17 +3,19 @@ package config
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	"softstop.example/softstop/proc"
 )
 
-// Over returns base with every field that r sets replaced.
+// Over returns base with every field that r sets replaced. Clean exit codes and harmful signals add up.
 func (r Rules) Over(base Rules) Rules {
 	out := Rules{
 		Role:      cmp.Or(r.Role, base.Role),
 		Drain:     r.Drain.over(base.Drain),
 		Terminate: r.Terminate.over(base.Terminate),
 		Kill:      cmp.Or(r.Kill, base.Kill),
+		OKExit:    slices.Concat(r.OKExit, base.OKExit),
 		Idle:      cmp.Or(r.Idle, base.Idle),
 	}
 	if len(r.Harmful)+len(base.Harmful) > 0 {
@@ -25,9 +27,9 @@ func (r Rules) Over(base Rules) Rules {
 }
 
 // Decided reports whether the stage says what to do, and not only for how long.
-func (s Stage) Decided() bool { return s.None || len(s.Actions) > 0 }
+func (s StageRules) Decided() bool { return s.None || len(s.Actions) > 0 }
 
-func (s Stage) over(base Stage) Stage {
+func (s StageRules) over(base StageRules) StageRules {
 	s.Timeout = cmp.Or(s.Timeout, base.Timeout)
 	// A condition and a limit describe one action, and say nothing true of another.
 	if !s.Decided() {

@@ -22,6 +22,11 @@ func (r *reader) ruleFields(rules *Rules) fields {
 		"terminate": func(e entry) { rules.Terminate = r.stage(e) },
 		"kill":      func(e entry) { rules.Kill = parsed(r, e, ParseKill) },
 		"idle":      func(e entry) { rules.Idle = r.pattern(e) },
+		"ok_exit": func(e entry) {
+			for _, item := range r.items(e) {
+				rules.OKExit = append(rules.OKExit, parsed(r, item, ParseExitCode))
+			}
+		},
 		"harmful": func(e entry) {
 			rules.Harmful = map[proc.Signal]string{}
 			for _, item := range r.entries(e) {
@@ -35,12 +40,12 @@ func isNone(n *yaml.Node) bool {
 	return n.Kind == yaml.ScalarNode && strings.EqualFold(strings.TrimSpace(n.Value), "none")
 }
 
-func (r *reader) stage(e entry) (s Stage) {
+func (r *reader) stage(e entry) (s StageRules) {
 	if isNone(e.value) {
-		return Stage{None: true}
+		return StageRules{None: true}
 	}
 	if e.value.Kind != yaml.MappingNode {
-		return Stage{Actions: r.actions(e)}
+		return StageRules{Actions: r.actions(e)}
 	}
 	var only Action
 	known := fields{

@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -47,6 +48,15 @@ func spacedDigits(text string) bool {
 // ParseKill reads a kill policy.
 func ParseKill(text string) (Kill, error) {
 	return oneOf("kill policy", text, KillAuto, KillAlways, KillNever)
+}
+
+// ParseExitCode reads a process's exit code.
+func ParseExitCode(text string) (int, error) {
+	code, err := strconv.ParseUint(strings.TrimSpace(text), 10, 8)
+	if err != nil {
+		return 0, fault.New("%.40q is not an exit code", text).Try("write a number from 0 to 255")
+	}
+	return int(code), nil
 }
 
 func parseRole(text string) (Role, error) { return oneOf("role", text, Proxy, App, Store) }

@@ -16,8 +16,8 @@ const lastWordsPatience = 500 * time.Millisecond
 // verdict judges a target that has left by itself.
 func (t *target) verdict() event.Result {
 	losses := slices.Clone(t.losses)
-	if t.life.EndedBy.Crash() {
-		losses = slices.Insert(losses, 0, "it was ended by "+t.life.EndedBy.String())
+	if exit := t.life.Exit; exit != nil && (exit.Signal.Fault() || exit.Signal == 9) {
+		losses = slices.Insert(losses, 0, "it was ended by "+exit.Signal.String())
 	}
 	if t.app != nil {
 		for limit := time.Now().Add(lastWordsPatience); !t.app.Ended() && time.Now().Before(limit); {

@@ -112,6 +112,13 @@ type Result struct {
 	Outcome   Outcome `json:"outcome"`
 	ElapsedMS int64   `json:"elapsed_ms"`
 	Reason    string  `json:"reason"`
+	// Losses and Saw are set for a stop. An empty Saw means that the target's work could not be seen.
+	Losses []Loss   `json:"losses,omitzero"`
+	Saw    []Source `json:"saw,omitzero"`
+	// ExitCode is the main process's, as a shell gives it, if it could be read.
+	ExitCode *int `json:"exit_code,omitempty"`
+	// Left is the last stage that a target which still runs has been through, or "" if nothing was sent to it.
+	Left report.Stage `json:"left,omitempty"`
 	// AlreadyStopped marks the Stopped of a service that was not running.
 	AlreadyStopped bool `json:"already_stopped,omitempty"`
 	// Evidence is the file, on the target's host, that says why it was stuck.
@@ -119,6 +126,21 @@ type Result struct {
 	// Log is the end of the log of a start that failed.
 	Log []string `json:"log,omitempty"`
 }
+
+// Unseen reports whether a target has stopped with no loss only as far as anyone could tell.
+func (r Result) Unseen() bool {
+	return r.Outcome == Stopped && !r.AlreadyStopped && r.Saw != nil && len(r.Saw) == 0
+}
+
+// Source names something that sees a target's work.
+type Source string
+
+// The sources.
+const (
+	SawReports Source = "reports"
+	SawJVM     Source = "jvm"
+	SawTraffic Source = "traffic"
+)
 
 // Summary is the last event.
 type Summary struct {

@@ -9,7 +9,7 @@ import (
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/event"
-	"softstop.example/softstop/orchestrate/plan"
+	"softstop.example/softstop/orchestrate/local/plan"
 	"softstop.example/softstop/proc"
 )
 

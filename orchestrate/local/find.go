@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate"
-	"softstop.example/softstop/orchestrate/plan"
+	"softstop.example/softstop/orchestrate/find"
+	"softstop.example/softstop/orchestrate/local/pinned"
 	"softstop.example/softstop/orchestrate/report"
-	"softstop.example/softstop/orchestrate/target"
+	"softstop.example/softstop/orchestrate/source"
 	"softstop.example/softstop/proc"
 )
 
@@ -19,12 +20,12 @@ const maxCommand = 4096
 func rowOf(p *proc.Process) orchestrate.Row {
 	command := p.Command()
 	return orchestrate.Row{
-		Ref:  orchestrate.Ref{PID: p.PID, Stamp: plan.Stamp(p)},
+		Ref:  orchestrate.Ref{PID: p.PID, Stamp: find.Stamp(p)},
 		Name: p.Name(), User: p.User(), Command: command[:min(len(command), maxCommand)], Started: p.Stat().Started,
 	}
 }
 
-func rowOfFound(found plan.Found) orchestrate.Row {
+func rowOfFound(found find.Found) orchestrate.Row {
 	row := orchestrate.Row{Ref: orchestrate.Ref{Service: found.Name()}}
 	if found.Main != nil {
 		row = rowOf(found.Main)
@@ -47,7 +48,7 @@ func (h *Host) Find(ctx context.Context, selection orchestrate.Selection, status
 		if rows[i] = rowOfFound(targets[i]); status && targets[i].Main != nil {
 			tree := descendants(finder.Table, targets[i].Main)
 			listeners, _ := finder.Network.Listeners(tree)
-			rows[i].Ports, apps[i] = target.Ports(listeners), dial(tree)
+			rows[i].Ports, apps[i] = source.Ports(listeners), dial(tree)
 		}
 	})
 	for i, app := range states(ctx, apps) {
@@ -77,18 +78,18 @@ func descendants(table *proc.Table, main *proc.Process) []*proc.Process {
 }
 
 func dial(tree []*proc.Process) *report.Client {
-	return target.Dial(tree[0], func(peer int) bool {
+	return source.Dial(tree[0], func(peer int) bool {
 		return slices.ContainsFunc(tree, func(p *proc.Process) bool { return p.PID == peer })
 	})
 }
 
 // states reads the present state of some apps, any of which may be nil, and hangs up.
 func states(ctx context.Context, apps []*report.Client) []*orchestrate.App {
-	ctx, cancel := context.WithTimeout(ctx, target.GreetingPatience)
+	ctx, cancel := context.WithTimeout(ctx, pinned.GreetingPatience)
 	defer cancel()
 	for _, app := range apps {
 		if app != nil {
-			target.Await(ctx, app.Synced())
+			pinned.Await(ctx, app.Synced())
 		}
 	}
 	// An app may send its phase before its pools. A pause in its opening burst is the only other sign of the end.

@@ -9,9 +9,10 @@ import (
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/find"
 	"softstop.example/softstop/orchestrate/history"
-	"softstop.example/softstop/orchestrate/plan"
-	"softstop.example/softstop/orchestrate/program"
+	"softstop.example/softstop/orchestrate/local/plan"
+	"softstop.example/softstop/orchestrate/profile"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
 )
@@ -20,7 +21,7 @@ import (
 type Host struct {
 	sys      proc.Backend
 	file     *config.File
-	profiles *program.Set
+	profiles *profile.Set
 
 	listMu sync.Mutex
 	list   list
@@ -31,10 +32,10 @@ type Host struct {
 
 // New returns this machine with the services of a file, which may be nil.
 func New(file *config.File) *Host {
-	return &Host{sys: proc.Default(), file: file, profiles: program.NewSet(file), usage: map[orchestrate.Ref]usage{}}
+	return &Host{sys: proc.Default(), file: file, profiles: profile.NewSet(file), usage: map[orchestrate.Ref]usage{}}
 }
 
-func (h *Host) finder() *plan.Finder { return plan.NewFinder(h.sys, h.file, h.profiles) }
+func (h *Host) finder() *find.Finder { return find.New(h.sys, h.file, h.profiles) }
 
 // Evidence implements orchestrate.Host.
 func (h *Host) Evidence(_ context.Context, _, path string) (string, error) {

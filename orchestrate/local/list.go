@@ -10,8 +10,8 @@ import (
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/config"
-	"softstop.example/softstop/orchestrate/plan"
-	"softstop.example/softstop/orchestrate/target"
+	"softstop.example/softstop/orchestrate/find"
+	"softstop.example/softstop/orchestrate/source"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
 	"softstop.example/softstop/proc/procfs"
@@ -136,7 +136,7 @@ func (l *list) readProcesses(sys proc.Backend) (changed, partial bool, err error
 // have gone.
 func (l *list) readListeners(sys proc.Backend) (changed bool) {
 	all, _ := sys.Sockets(0, proc.Listeners|proc.UnixSockets)
-	all = slices.DeleteFunc(all, func(s proc.Socket) bool { return !s.Listening || s.Path == "" && !target.Serves(s) })
+	all = slices.DeleteFunc(all, func(s proc.Socket) bool { return !s.Listening || s.Path == "" && !source.Serves(s) })
 	holders := make(map[proc.SocketID][]int, len(all))
 	var unknown []proc.SocketID
 	for _, s := range all {
@@ -186,8 +186,8 @@ func (h *Host) compose(selection orchestrate.Selection) ([]orchestrate.Row, erro
 		if row.PID == 0 || !shown(p.Process) || isLink(finder.Table, p.Process) {
 			continue
 		}
-		row.Protected, row.Ports = finder.Protected(p.Process), target.Ports(sockets[pid])
-		row.Reports = slices.ContainsFunc(sockets[pid], func(s proc.Socket) bool { return s.Path != "" }) && target.SocketOf(p.Process) != ""
+		row.Protected, row.Ports = finder.Protected(p.Process), source.Ports(sockets[pid])
+		row.Reports = slices.ContainsFunc(sockets[pid], func(s proc.Socket) bool { return s.Path != "" }) && source.SocketOf(p.Process) != ""
 		if service := services[pid]; service != nil {
 			row.Name, row.InFile = service.Name, true
 		}
@@ -202,7 +202,7 @@ func (h *Host) compose(selection orchestrate.Selection) ([]orchestrate.Row, erro
 	if h.file != nil {
 		for _, service := range h.file.Services {
 			if !running[service] && (selection.Empty() || selection.Stack || slices.Contains(selection.Words, service.Name)) {
-				rows = append(rows, rowOfFound(plan.Found{Service: service}))
+				rows = append(rows, rowOfFound(find.Found{Service: service}))
 			}
 		}
 	}
@@ -217,7 +217,7 @@ func isLink(table *proc.Table, p *proc.Process) bool {
 }
 
 // selected returns the test for the processes that a selection shows: its targets, with what runs under them.
-func selected(finder *plan.Finder, selection orchestrate.Selection) (func(*proc.Process) bool, error) {
+func selected(finder *find.Finder, selection orchestrate.Selection) (func(*proc.Process) bool, error) {
 	if selection.Empty() {
 		if selection.User == "" {
 			return func(*proc.Process) bool { return true }, nil

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate"
-	"softstop.example/softstop/orchestrate/plan"
+	"softstop.example/softstop/orchestrate/find"
+	"softstop.example/softstop/orchestrate/local/plan"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc"
@@ -21,7 +22,7 @@ type usage struct {
 }
 
 // Measure implements orchestrate.Host.
-func (h *Host) Measure(ctx context.Context, refs []orchestrate.Ref, describe bool) ([]orchestrate.Figures, error) {
+func (h *Host) Measure(ctx context.Context, refs []orchestrate.Ref, settings *orchestrate.Settings) ([]orchestrate.Figures, error) {
 	figures := make([]orchestrate.Figures, len(refs))
 	apps := make([]*report.Client, len(refs))
 	finder := h.finder()
@@ -30,14 +31,14 @@ func (h *Host) Measure(ctx context.Context, refs []orchestrate.Ref, describe boo
 			continue
 		}
 		p := finder.Get(ref.PID)
-		if !p.Running() || plan.Stamp(p) != ref.Stamp {
+		if !p.Running() || find.Stamp(p) != ref.Stamp {
 			h.forget(ref.PID)
 			continue
 		}
 		seconds, memory := p.Usage()
 		figures[i] = orchestrate.Figures{Ref: ref, CPU: h.percent(ref, p, seconds), Memory: memory}
-		if describe {
-			figures[i].StopsBy, apps[i] = h.describe(finder, p), dial([]*proc.Process{p})
+		if settings != nil {
+			figures[i].StopsBy, apps[i] = h.describe(finder, p, *settings), dial([]*proc.Process{p})
 		}
 	}
 	for i, app := range states(ctx, apps) {
@@ -49,13 +50,13 @@ func (h *Host) Measure(ctx context.Context, refs []orchestrate.Ref, describe boo
 }
 
 // describe takes the service from the listing, since matching the file's selectors again would scan the host.
-func (h *Host) describe(finder *plan.Finder, p *proc.Process) string {
+func (h *Host) describe(finder *find.Finder, p *proc.Process, settings orchestrate.Settings) string {
 	if finder.Protected(p) != "" {
 		return "never signalled"
 	}
 	h.listMu.Lock()
 	defer h.listMu.Unlock()
-	found := plan.Found{Main: p}
+	found := find.Found{Main: p}
 	if at := slices.IndexFunc(h.list.rows, func(r orchestrate.Row) bool { return r.PID == p.PID }); at >= 0 {
 		row := h.list.rows[at]
 		if row.InFile {
@@ -65,7 +66,8 @@ func (h *Host) describe(finder *plan.Finder, p *proc.Process) string {
 			h.list.unsettled = append(h.list.unsettled, p.PID)
 		}
 	}
-	return finder.StopsBy(found)
+	flags, _ := plan.FlagRules(settings)
+	return plan.StopsBy(finder, found, flags)
 }
 
 func (h *Host) percent(ref orchestrate.Ref, p *proc.Process, seconds float64) float64 {

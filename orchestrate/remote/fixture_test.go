@@ -180,7 +180,7 @@ func (m *machine) List(_ context.Context, _ orchestrate.Selection, since uint64)
 	return listing, nil
 }
 
-func (m *machine) Measure(_ context.Context, refs []orchestrate.Ref, _ bool) ([]orchestrate.Figures, error) {
+func (m *machine) Measure(_ context.Context, refs []orchestrate.Ref, _ *orchestrate.Settings) ([]orchestrate.Figures, error) {
 	return []orchestrate.Figures{{Ref: refs[0], StopsBy: m.name + refs[0].Host}}, nil
 }
 

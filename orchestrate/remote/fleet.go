@@ -220,7 +220,7 @@ func (f *Fleet) Find(ctx context.Context, selection orchestrate.Selection, statu
 }
 
 // Measure leaves out a host that is lost, which List reports.
-func (f *Fleet) Measure(ctx context.Context, refs []orchestrate.Ref, describe bool) ([]orchestrate.Figures, error) {
+func (f *Fleet) Measure(ctx context.Context, refs []orchestrate.Ref, settings *orchestrate.Settings) ([]orchestrate.Figures, error) {
 	if len(refs) == 0 {
 		return nil, nil
 	}
@@ -228,7 +228,7 @@ func (f *Fleet) Measure(ctx context.Context, refs []orchestrate.Ref, describe bo
 		if down(host) != nil {
 			return nil, nil
 		}
-		return host.Measure(ctx, share.Refs, describe)
+		return host.Measure(ctx, share.Refs, settings)
 	})
 	return slices.Concat(answers...), err
 }

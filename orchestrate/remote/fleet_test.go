@@ -106,7 +106,7 @@ func TestRefsGoToTheirHostAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, "", "a,b,c")
 		a, b := orchestrate.Ref{Host: "a", PID: 1, Stamp: 1 << 60}, orchestrate.Ref{Host: "b", PID: 1}
-		figures, _ := w.Measure(t.Context(), []orchestrate.Ref{a, b}, true)
+		figures, _ := w.Measure(t.Context(), []orchestrate.Ref{a, b}, &orchestrate.Settings{})
 		if want := []orchestrate.Figures{{Ref: a, StopsBy: "a"}, {Ref: b, StopsBy: "b"}}; !reflect.DeepEqual(figures, want) {
 			t.Errorf("got %+v", figures)
 		}

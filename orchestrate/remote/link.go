@@ -206,8 +206,8 @@ func (l *link) List(ctx context.Context, selection orchestrate.Selection, since 
 	return l.rows(ctx, request{Op: opList, Request: orchestrate.Request{Selection: selection}, Since: since})
 }
 
-func (l *link) Measure(ctx context.Context, refs []orchestrate.Ref, describe bool) ([]orchestrate.Figures, error) {
-	r, err := l.call(ctx, request{Op: opMeasure, Refs: refs, Describe: describe})
+func (l *link) Measure(ctx context.Context, refs []orchestrate.Ref, settings *orchestrate.Settings) ([]orchestrate.Figures, error) {
+	r, err := l.call(ctx, request{Op: opMeasure, Refs: refs, StopsBy: settings})
 	for i := range r.Figures {
 		r.Figures[i].Host = l.name
 	}

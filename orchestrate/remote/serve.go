@@ -150,7 +150,7 @@ func (s *server) call(host orchestrate.Host, q request) {
 	case opList:
 		r.Listing, err = host.List(s.ctx, q.Selection, q.Since)
 	case opMeasure:
-		r.Figures, err = host.Measure(s.ctx, q.Refs, q.Describe)
+		r.Figures, err = host.Measure(s.ctx, q.Refs, q.StopsBy)
 	case opDetails:
 		r.Details, err = host.Details(s.ctx, q.Ref, q.Settings, q.Inspect)
 	case opEvidence:

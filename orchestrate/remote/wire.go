@@ -60,14 +60,14 @@ type request struct {
 	Path   string `json:"path,omitempty"`
 	Source []byte `json:"source,omitempty"`
 	// Here names the services of the file that are on the host.
-	Here     []string          `json:"here,omitempty"`
-	Since    uint64            `json:"since,omitempty"`
-	Refs     []orchestrate.Ref `json:"refs,omitempty"`
-	Ref      orchestrate.Ref   `json:"ref,omitzero"`
-	Command  event.Command     `json:"command,omitzero"`
-	Status   bool              `json:"status,omitempty"`
-	Describe bool              `json:"describe,omitempty"`
-	Inspect  bool              `json:"inspect,omitempty"`
+	Here    []string              `json:"here,omitempty"`
+	Since   uint64                `json:"since,omitempty"`
+	Refs    []orchestrate.Ref     `json:"refs,omitempty"`
+	Ref     orchestrate.Ref       `json:"ref,omitzero"`
+	Command event.Command         `json:"command,omitzero"`
+	Status  bool                  `json:"status,omitempty"`
+	StopsBy *orchestrate.Settings `json:"stops_by,omitempty"`
+	Inspect bool                  `json:"inspect,omitempty"`
 	// Withdraw closes a job whose plan another host has refused.
 	Withdraw bool `json:"withdraw,omitempty"`
 }

@@ -26,3 +26,11 @@ func Few(items []string, separator string) string {
 	}
 	return strings.Join(items, separator)
 }
+
+// Aside puts a detail in brackets, to follow a sentence. It is "" where there is no detail.
+func Aside(detail string) string {
+	if detail == "" {
+		return ""
+	}
+	return " (" + detail + ")"
+}

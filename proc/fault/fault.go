@@ -43,3 +43,10 @@ func Of(err error) *Error {
 
 // IsNoMatch reports whether err says that a selector matches nothing.
 func IsNoMatch(err error) bool { return err != nil && Of(err).NoMatch }
+
+// In puts the name of the flag or the key that an error is about in front of it.
+func In(name string, err error) error {
+	f := Of(err)
+	f.Text = name + ": " + f.Text
+	return f
+}

@@ -10,7 +10,7 @@ import (
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/local"
-	"softstop.example/softstop/orchestrate/plan"
+	"softstop.example/softstop/orchestrate/local/plan"
 	"softstop.example/softstop/orchestrate/remote"
 	"softstop.example/softstop/proc/fault"
 	"softstop.example/softstop/ui/terminal"

@@ -33,6 +33,7 @@ func (c *call) flags() (selecting, stopping, output *pflag.FlagSet) {
 	flags.Var(word{&settings.Term}, "term", "the terminate stage's `SIGNAL` (default TERM)")
 	flags.Var(duration{&settings.TermTimeout}, "term-timeout", "the terminate stage's `TIME` (default 10s)")
 	flags.Var(word{&settings.Kill}, "kill", "`WHEN` to kill: auto (all but data stores), always or never")
+	flags.Var(exitCodes{&settings.OKExit}, "ok-exit", "an exit `CODE` that is clean, besides 0; repeatable, or a comma list")
 	flags.BoolVar(&settings.DrainOnly, "drain-only", false, "end after the drain and leave the target running")
 	flags.Var(duration{&settings.MaxExtend}, "max-extend", "the most `TIME` that a target can add to its deadlines (default 5m)")
 	flags.Var(number{&settings.Parallel}, "parallel", "at most `N` targets at a time")
@@ -69,6 +70,23 @@ func (number) Type() string     { return "int" }
 func (n number) Set(text string) (err error) {
 	if *n.value, err = strconv.Atoi(text); err != nil || *n.value < 0 {
 		return fault.New("%q is negative or not a whole number", text).Try("give a number, or 0 for no limit")
+	}
+	return nil
+}
+
+// exitCodes is a flag that collects exit codes.
+type exitCodes struct{ codes *[]int }
+
+func (exitCodes) String() string { return "" }
+func (exitCodes) Type() string   { return "ints" }
+
+func (e exitCodes) Set(text string) error {
+	for item := range strings.SplitSeq(text, ",") {
+		code, err := config.ParseExitCode(item)
+		if err != nil {
+			return err
+		}
+		*e.codes = append(*e.codes, code)
 	}
 	return nil
 }

@@ -13,10 +13,11 @@ import (
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/demo"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/find"
 	"softstop.example/softstop/orchestrate/history"
 	"softstop.example/softstop/orchestrate/java"
 	"softstop.example/softstop/orchestrate/local"
-	"softstop.example/softstop/orchestrate/plan"
+	"softstop.example/softstop/orchestrate/local/plan"
 	"softstop.example/softstop/orchestrate/remote"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
@@ -41,7 +42,7 @@ func (c *call) demo() error {
 	}
 	defer services.Close()
 	for _, pid := range services.PIDs() {
-		c.request.Selection.Refs = append(c.request.Selection.Refs, orchestrate.Ref{PID: pid, Stamp: plan.Stamp(proc.Read(proc.Default(), pid))})
+		c.request.Selection.Refs = append(c.request.Selection.Refs, orchestrate.Ref{PID: pid, Stamp: find.Stamp(proc.Read(proc.Default(), pid))})
 	}
 	settings := &c.request.Settings
 	settings.DrainTimeout, settings.TermTimeout = cmp.Or(settings.DrainTimeout, new(demo.DrainTimeout)), cmp.Or(settings.TermTimeout, new(demo.TermTimeout))

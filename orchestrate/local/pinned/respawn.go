@@ -1,0 +1,157 @@
+package pinned
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"softstop.example/softstop/proc"
+)
+
+const (
+	respawnInterval = 20 * time.Millisecond
+	// parentReaction is how long a loop or a master is given to act on the exit of its child.
+	parentReaction = 500 * time.Millisecond
+	// longestSleep is the longest pause of a loop that is waited out.
+	longestSleep = 10 * time.Second
+)
+
+var loopWords = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^[^#\n]*\b(while\s|until\s|for\s*\(\()`)
+})
+
+// Loops reports whether a shell may be running its child in a loop.
+func Loops(shell *proc.Process) bool {
+	switch shell.Kind() {
+	case proc.Shell:
+		// What an interactive shell runs cannot be read, but it forks itself for a loop in the background.
+		return shell.Parent() != nil && slices.Equal(shell.Parent().Args(), shell.Args())
+	case proc.Script:
+		text := shell.Command()
+		if script := shell.Script(); script != "" {
+			if !filepath.IsAbs(script) {
+				script = filepath.Join(shell.Cwd(), script)
+			}
+			source, err := shell.View().ReadFile(script, 1<<18)
+			if text = string(source); err != nil {
+				return true
+			}
+		}
+		return (strings.Contains(text, "while") || strings.Contains(text, "until") || strings.Contains(text, "((")) &&
+			loopWords().MatchString(text)
+	}
+	return false
+}
+
+// CanRespawn implements engine.System.
+func (t *Target) CanRespawn() bool {
+	return t.Control != nil || t.Parent != nil || len(t.exclusive) > 0
+}
+
+// Respawned implements engine.System.
+func (t *Target) Respawned(ctx context.Context) (reason string) {
+	switch {
+	case t.Control != nil:
+		reason = t.supervisorRespawn(ctx)
+	case t.Parent != nil:
+		reason = t.parentRespawn(ctx)
+	}
+	if reason == "" {
+		reason = t.portTaken()
+	}
+	return reason
+}
+
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(respawnInterval):
+		return true
+	}
+}
+
+func (t *Target) supervisorRespawn(ctx context.Context) string {
+	c := t.Control
+	stop := func() bool {
+		limited, cancel := context.WithTimeout(ctx, max(*t.Rules.Terminate.Timeout, 10*time.Second))
+		defer cancel()
+		return c.Stop != nil && c.RunStop(limited, func(string) {}) == nil
+	}
+	if !t.stopped.Load() {
+		stop()
+	}
+	// A stop that meets the service between its exit and its respawn can miss it, so there is a second.
+	for again := true; ; again = false {
+		back := c.Comeback()
+		for limit := time.Now().Add(c.Respawn); back == "" && time.Now().Before(limit) && pause(ctx); {
+			back = c.Comeback()
+		}
+		if back == "" || !again || !stop() {
+			return back
+		}
+	}
+}
+
+// parentRespawn watches for as long as the parent lives and has had no chance to act.
+func (t *Target) parentRespawn(ctx context.Context) string {
+	slept := false
+	for limit := time.Now().Add(parentReaction); time.Now().Before(limit); {
+		table := proc.NewTable(t.network.Sys)
+		parent := table.Get(t.Parent.PID)
+		if !parent.Continues(t.Parent) {
+			return ""
+		}
+		for queue := table.ChildrenOf(parent); len(queue) > 0; queue = queue[1:] {
+			p := queue[0]
+			young := !p.Stat().Started.Before(t.pinned.Add(-10 * time.Millisecond))
+			if young && !t.Planned(p.PID) && p.Exe() == t.Main.Exe() && p.Name() == t.Main.Name() {
+				return fmt.Sprintf("%s started it again as PID %d", DescribeParent(t.Parent), p.PID)
+			}
+			if p.Name() == "sleep" && len(p.Args()) == 2 && !slept {
+				seconds, err := strconv.ParseFloat(strings.TrimSuffix(p.Args()[1], "s"), 64)
+				if slept = err == nil && seconds <= longestSleep.Seconds(); slept {
+					limit = time.Now().Add(time.Duration(seconds*float64(time.Second)) + parentReaction)
+				}
+			}
+			if p.Kind().Wraps() {
+				queue = append(queue, table.ChildrenOf(p)...)
+			}
+		}
+		if !pause(ctx) {
+			break
+		}
+	}
+	return ""
+}
+
+// DescribeParent names a target's Parent.
+func DescribeParent(parent *proc.Process) string {
+	if kind := parent.Kind(); kind == proc.Script || kind == proc.Shell {
+		return "a loop in " + parent.String()
+	}
+	return "its master, " + parent.String() + ","
+}
+
+// portTaken says who serves a port that was the target's alone.
+func (t *Target) portTaken() string {
+	table := proc.NewTable(t.network.Sys)
+	for _, port := range t.exclusive {
+		owners, _ := table.Select(proc.Selector{Port: port})
+		for _, owner := range owners {
+			// A parent that handed the socket down keeps it, and so do its other children.
+			line := append(table.Ancestors(owner), owner)
+			inherited := slices.ContainsFunc(line, func(p *proc.Process) bool { return p.PID == t.Main.Stat().PPID && slices.Contains(owners, p) })
+			if !inherited && !t.Planned(owner.PID) {
+				return fmt.Sprintf("%s is now served by %s", port, owner)
+			}
+		}
+	}
+	return ""
+}
