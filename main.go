@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 
 	"softstop.example/softstop/ui/cli"
 	"softstop.example/softstop/ui/termguard"
@@ -10,5 +11,8 @@ import (
 
 func main() {
 	termguard.Restore()
+	// While none of its processors is idle, Go's scheduler keeps taking them from threads that are in system calls.
+	// That costs a walk of /proc an eighth of its time.
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 	os.Exit(cli.Main(os.Args[1:]))
 }

@@ -16,6 +16,7 @@ import (
 )
 
 func TestCall(t *testing.T) {
+	proctest.Anywhere(t)
 	t.Setenv("HTTP_PROXY", fmt.Sprintf("http://127.0.0.1:%d", proctest.Port(t)))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()

@@ -81,6 +81,7 @@ func pidsIn(path string) (pids []int) {
 func running(pid int) bool { return proc.Read(proc.Default(), pid).Running() }
 
 func TestTheDeadlineEndsAllThatItStarted(t *testing.T) {
+	proctest.Anywhere(t)
 	proctest.Need(t, "setsid")
 	dir, bystander := proctest.Dir(t), proctest.Start(t, exec.Command("sleep", "100"))
 	ctx, cancel := context.WithCancel(t.Context())

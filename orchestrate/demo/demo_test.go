@@ -151,6 +151,7 @@ func TestServicesHaveTheirOwnNamesAndSessionsAndCloseLeavesNothing(t *testing.T)
 
 func TestAKilledParentLeavesNothing(t *testing.T) {
 	t.Parallel()
+	proctest.Anywhere(t)
 	self, _ := os.Executable()
 	parent := proctest.Start(t, exec.Command(self, "demo"))
 	parent.Await(t, "started")

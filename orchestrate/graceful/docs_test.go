@@ -49,6 +49,7 @@ func outsideModule(t *testing.T, dir string) func(args ...string) string {
 
 func TestTheManualsProgramLinksOnlyTheLibraryAndKeepsEveryOrder(t *testing.T) {
 	t.Parallel()
+	proctest.Anywhere(t)
 	dir := t.TempDir()
 	goCommand := outsideModule(t, dir)
 	linked := strings.Fields(goCommand("list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}"))
@@ -79,6 +80,7 @@ func TestTheManualsProgramLinksOnlyTheLibraryAndKeepsEveryOrder(t *testing.T) {
 
 func TestThePythonAppSpeaksTheProtocol(t *testing.T) {
 	t.Parallel()
+	proctest.Anywhere(t)
 	p := start(t, exec.Command(proctest.Need(t, "python3"), "../../testdata/apps/reporter.py", "snake"))
 	c := watch(t, socketOf(p))
 	if hello := c.all()[0]; hello.Name != "snake" || hello.Version != report.Version || !slices.Contains(hello.Can, report.CanDrain) {

@@ -26,6 +26,7 @@ func fixture(name string, env ...string) *exec.Cmd {
 
 func start(t *testing.T, cmd *exec.Cmd) *proctest.Process {
 	t.Helper()
+	proctest.Anywhere(t)
 	p := proctest.Start(t, cmd)
 	p.Await(t, "ready")
 	return p

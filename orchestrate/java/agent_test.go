@@ -19,25 +19,25 @@ func TestAgentShowsAQueueFalling(t *testing.T) {
 		a := start(t, javatest.Plain(t, jdk, "drains"))
 		c := a.attach()
 		s := c.now()
-		equal(t, "the hello", fmt.Sprint(s.hello.Can, s.hello.Agent, s.hello.Handles), "[stacks] true []")
-		equal(t, "the pool", s.pools["pool-1"], report.Pool{Name: "pool-1", State: report.Open, Active: 2, Queued: 18})
-		equal(t, "the hook", s.hooks["Plain"], report.Hook{Name: "Plain", State: report.Pending})
+		proctest.Equal(t, "the hello", fmt.Sprint(s.hello.Can, s.hello.Agent, s.hello.Handles), "[stacks] true []")
+		proctest.Equal(t, "the pool", s.pools["pool-1"], report.Pool{Name: "pool-1", State: report.Open, Active: 2, Queued: 18})
+		proctest.Equal(t, "the hook", s.hooks["Plain"], report.Hook{Name: "Plain", State: report.Pending})
 
 		a.term()
 		c.untilPool(report.Pool{Name: "pool-1", State: report.Draining, Active: 2, Queued: 18})
 		s = c.untilHook("Plain", "Plain.finish:")
-		equal(t, "the requests for time before any progress", len(s.ofType(report.TypeExtend)), 0)
+		proctest.Equal(t, "the requests for time before any progress", len(s.ofType(report.TypeExtend)), 0)
 		a.open("go")
 		c.until("it asks for time", func(s state) bool { return len(s.ofType(report.TypeExtend)) > 0 })
 		a.open("rest")
-		equal(t, "the output", a.exits(143), "ready")
+		proctest.Equal(t, "the output", a.exits(143), "ready")
 		s = c.end()
 		if !slices.ContainsFunc(s.messages, func(m report.Message) bool { return 0 < m.Queued && m.Queued < 18 }) {
 			t.Error("the queue was never seen to fall")
 		}
-		equal(t, "the pool", s.pools["pool-1"], report.Pool{Name: "pool-1", State: report.Done, Completed: 20})
-		equal(t, "the phases", fmt.Sprint(s.phases), "[running terminating done]")
-		equal(t, "the losses", s.losses(), "")
+		proctest.Equal(t, "the pool", s.pools["pool-1"], report.Pool{Name: "pool-1", State: report.Done, Completed: 20})
+		proctest.Equal(t, "the phases", fmt.Sprint(s.phases), "[running terminating done]")
+		proctest.Equal(t, "the losses", s.losses(), "")
 		if s.hooks["Plain"].MS < 400 {
 			t.Errorf("the hook is said to have taken %d ms for 500 ms of work", s.hooks["Plain"].MS)
 		}
@@ -58,12 +58,12 @@ func TestAgentTellsLostWorkFromNone(t *testing.T) {
 				a := start(t, javatest.Plain(t, jdk, scenario))
 				c := a.attach()
 				if scenario == "idles" {
-					equal(t, "the hooks", names(c.now().hooks), "Plain")
+					proctest.Equal(t, "the hooks", names(c.now().hooks), "Plain")
 					c.until("its loops have started", func(s state) bool { return s.pools["pool-2"].Active == 0 })
 				}
 				a.term()
 				a.exits(143)
-				equal(t, "the losses", c.end().losses(), losses)
+				proctest.Equal(t, "the losses", c.end().losses(), losses)
 			})
 		})
 	}
@@ -75,7 +75,7 @@ func TestAgentDoesNotCountATaskThatExits(t *testing.T) {
 	c := a.attach()
 	a.open("go")
 	a.exits(3)
-	equal(t, "the losses", c.end().losses(), "")
+	proctest.Equal(t, "the losses", c.end().losses(), "")
 }
 
 func TestAgentNeverKeepsTheJVMAlive(t *testing.T) {
@@ -83,11 +83,11 @@ func TestAgentNeverKeepsTheJVMAlive(t *testing.T) {
 		a := start(t, javatest.Plain(t, jdk, "nothing"))
 		first, second := a.attach(), a.attach()
 		a.open("end")
-		equal(t, "the output", a.exits(0), "ready")
+		proctest.Equal(t, "the output", a.exits(0), "ready")
 		for _, c := range []*console{first, second} {
 			s := c.end()
-			equal(t, "the phases", fmt.Sprint(s.phases), "[running terminating done]")
-			equal(t, "the pools and hooks", len(s.pools)+len(s.hooks), 0)
+			proctest.Equal(t, "the phases", fmt.Sprint(s.phases), "[running terminating done]")
+			proctest.Equal(t, "the pools and hooks", len(s.pools)+len(s.hooks), 0)
 		}
 	})
 }
@@ -106,7 +106,7 @@ func TestAgentNamesHooksThatDeadlock(t *testing.T) {
 		})
 		contains(t, jvm.Explain(stacks), `deadlock between shutdown hook "Thread-`, `" in Plain$Ledger.run:`, `and shutdown hook "Thread-`)
 		a.Signal(t, syscall.SIGKILL)
-		equal(t, "the losses", c.end().losses(), "Plain.Ledger running, Plain.Outbox running, phase terminating")
+		proctest.Equal(t, "the losses", c.end().losses(), "Plain.Ledger running, Plain.Outbox running, phase terminating")
 	})
 }
 
@@ -114,16 +114,16 @@ func TestAgentFollowsHooksThatFailOrAreRemoved(t *testing.T) {
 	onJDKs(t, mainJDKs, func(t *testing.T, jdk int) {
 		a := start(t, javatest.Plain(t, jdk, "changes"))
 		c := a.attach()
-		equal(t, "the hook", c.now().hooks["withdrawn"].State, report.Pending)
+		proctest.Equal(t, "the hook", c.now().hooks["withdrawn"].State, report.Pending)
 		a.open("go")
 		c.until("the hook is withdrawn", func(s state) bool { return s.hooks["withdrawn"].State == report.Done })
 		a.term()
 		output := a.exits(143)
 		contains(t, output, `Exception in thread "Thread-0" java.lang.IllegalStateException: disk full`)
-		equal(t, "whether the removed hook ran", strings.Contains(output, "withdrawn ran"), false)
+		proctest.Equal(t, "whether the removed hook ran", strings.Contains(output, "withdrawn ran"), false)
 		s := c.end()
-		equal(t, "the losses", s.losses(), "Plain failed")
-		equal(t, "the failure", s.hooks["Plain"].Detail, "java.lang.IllegalStateException: disk full")
+		proctest.Equal(t, "the losses", s.losses(), "Plain failed")
+		proctest.Equal(t, "the failure", s.hooks["Plain"].Detail, "java.lang.IllegalStateException: disk full")
 	})
 }
 
@@ -133,10 +133,10 @@ func TestAgentJoinsAShutdownThatHasBegun(t *testing.T) {
 		a.term()
 		a.Await(t, "flushing")
 		c := a.attach()
-		equal(t, "the phase", c.untilHook("flush", "Gate.await:").phase(), report.PhaseTerminating)
+		proctest.Equal(t, "the phase", c.untilHook("flush", "Gate.await:").phase(), report.PhaseTerminating)
 		a.open("go")
 		a.exits(143)
-		equal(t, "the losses", c.end().losses(), "")
+		proctest.Equal(t, "the losses", c.end().losses(), "")
 	})
 }
 
@@ -144,7 +144,7 @@ func TestAgentSeesAnAppsUSR2(t *testing.T) {
 	onJDKs(t, everyJDK, func(t *testing.T, jdk int) {
 		a := start(t, javatest.Plain(t, jdk, "usr2"))
 		c := a.attach()
-		equal(t, "the signals", fmt.Sprint(c.now().hello.Handles), "[USR2]")
+		proctest.Equal(t, "the signals", fmt.Sprint(c.now().hello.Handles), "[USR2]")
 		c.stage(report.Drain, 100)
 		a.Signal(t, syscall.SIGUSR2)
 		a.open("go")
@@ -166,10 +166,10 @@ func TestJavaagentServesTheSocket(t *testing.T) {
 	onJDKs(t, mainJDKs, func(t *testing.T, jdk int) {
 		a := start(t, javatest.With(javatest.Plain(t, jdk, "cancels"), "-javaagent:"+javatest.Jar(t)))
 		c := a.connect(jdk)
-		equal(t, "whether the agent runs", c.now().hello.Agent, true)
+		proctest.Equal(t, "whether the agent runs", c.now().hello.Agent, true)
 		a.term()
 		a.exits(143)
-		equal(t, "the losses", c.end().losses(), "pool-1 dropped 5")
+		proctest.Equal(t, "the losses", c.end().losses(), "pool-1 dropped 5")
 		absent(t, a.socket())
 	})
 }
@@ -185,10 +185,10 @@ func TestAgentBesideTheLibraryReportsNothingTwice(t *testing.T) {
 		contains(t, a.exits(143), strings.TrimPrefix(stopOutput, "ready"))
 		for _, c := range consoles {
 			s := c.end()
-			equal(t, "the hello", fmt.Sprint(s.hello.Name, s.hello.Can), "orders[drain stacks]")
-			equal(t, "the pools", names(s.pools), "workers")
-			equal(t, "the hooks", names(s.hooks), "db, deregister, other")
-			equal(t, "the losses", s.losses(), "")
+			proctest.Equal(t, "the hello", fmt.Sprint(s.hello.Name, s.hello.Can), "orders[drain stacks]")
+			proctest.Equal(t, "the pools", names(s.pools), "workers")
+			proctest.Equal(t, "the hooks", names(s.hooks), "db, deregister, other")
+			proctest.Equal(t, "the losses", s.losses(), "")
 		}
 	})
 }
@@ -198,9 +198,9 @@ func TestAgentShowsSpringsSteps(t *testing.T) {
 		a := start(t, javatest.Spring(t, jdk, "plain"))
 		c := a.attach()
 		a.term()
-		equal(t, "the next step", c.untilHook("spring: closed event", "Gate.await:").hooks["spring: lifecycle"].State, report.Pending)
+		proctest.Equal(t, "the next step", c.untilHook("spring: closed event", "Gate.await:").hooks["spring: lifecycle"].State, report.Pending)
 		a.open("event")
-		equal(t, "the step before", c.untilHook("spring: lifecycle", "Gate.await:").hooks["spring: closed event"].State, report.Done)
+		proctest.Equal(t, "the step before", c.untilHook("spring: lifecycle", "Gate.await:").hooks["spring: closed event"].State, report.Done)
 		a.open("lifecycle")
 		c.untilHook("spring: beans", "Gate.await:")
 		c.until("two beans of four are destroyed", func(s state) bool { h := s.hooks["spring: beans"]; return h.Done == 2 && h.Total == 4 })
@@ -208,8 +208,8 @@ func TestAgentShowsSpringsSteps(t *testing.T) {
 		a.open("beans")
 		a.exits(143)
 		s := c.end()
-		equal(t, "the losses", s.losses(), "")
-		equal(t, "the beans destroyed", s.hooks["spring: beans"].Done, 4)
+		proctest.Equal(t, "the losses", s.losses(), "")
+		proctest.Equal(t, "the beans destroyed", s.hooks["spring: beans"].Done, 4)
 	})
 }
 
@@ -239,9 +239,9 @@ func stopServer(t *testing.T, server, requests string) {
 	a.Await(t, ready)
 	// This leaves an idle connection open.
 	a.open("now")
-	equal(t, "the status", get(port, "now"), http.StatusOK)
+	proctest.Equal(t, "the status", get(port, "now"), http.StatusOK)
 	c := a.attach()
-	equal(t, "the hook", c.now().hooks[hook].State, report.Pending)
+	proctest.Equal(t, "the hook", c.now().hooks[hook].State, report.Pending)
 	c.until("its pool is idle", func(s state) bool { p, ok := s.pools[pool]; return ok && p.Active == 0 })
 
 	held := 3
@@ -263,10 +263,10 @@ func stopServer(t *testing.T, server, requests string) {
 		losses, status = pool+" dropped 3", 0
 	}
 	for range held {
-		equal(t, "the status", <-statuses, status)
+		proctest.Equal(t, "the status", <-statuses, status)
 	}
 	// The requests now end as if all were well.
 	a.open("later")
 	a.exits(143)
-	equal(t, "the losses", c.end().losses(), losses)
+	proctest.Equal(t, "the losses", c.end().losses(), losses)
 }

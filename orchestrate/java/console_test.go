@@ -32,18 +32,12 @@ var (
 
 func onJDKs(t *testing.T, jdks []int, test func(t *testing.T, jdk int)) {
 	t.Parallel()
+	proctest.Anywhere(t)
 	for _, jdk := range jdks {
 		t.Run(fmt.Sprint("jdk", jdk), func(t *testing.T) {
 			t.Parallel()
 			test(t, jdk)
 		})
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %+v, want %+v", what, got, want)
 	}
 }
 
@@ -65,6 +59,7 @@ type app struct {
 
 func launch(t testing.TB, cmd *exec.Cmd) app {
 	t.Helper()
+	proctest.Anywhere(t)
 	return app{proctest.Start(t, cmd), t, cmd}
 }
 
@@ -82,7 +77,7 @@ func (a app) socket() string       { return report.SocketPath(os.Geteuid(), a.PI
 // exits waits for the exit, and returns the lines of output, less the JVM's own warnings, joined by "|".
 func (a app) exits(code int) string {
 	a.t.Helper()
-	equal(a.t, "the exit code", a.Wait(a.t).ExitStatus(), code)
+	proctest.Equal(a.t, "the exit code", a.Wait(a.t).ExitStatus(), code)
 	lines := strings.Split(strings.TrimSpace(a.Output()), "\n")
 	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "WARNING: ") }), "|")
 }
@@ -188,7 +183,7 @@ func watch(t testing.TB, stream io.ReadWriteCloser) *console {
 		}
 	})
 	s := c.until("the first phase comes", func(s state) bool { return s.phase() != "" })
-	equal(t, "the first message", s.messages[0].Type, report.TypeHello)
+	proctest.Equal(t, "the first message", s.messages[0].Type, report.TypeHello)
 	return c
 }
 

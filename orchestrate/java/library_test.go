@@ -91,29 +91,29 @@ func TestDrainThenStop(t *testing.T) {
 		a := start(t, javatest.Library(t, jdk, "pool"))
 		c := a.connect(jdk)
 		s := c.now()
-		equal(t, "the hello", fmt.Sprint(s.hello.Version, s.hello.Name, s.hello.Can, s.hello.Agent), fmt.Sprint(1, "orders", []string{"drain", "stacks"}, jdk < 17))
+		proctest.Equal(t, "the hello", fmt.Sprint(s.hello.Version, s.hello.Name, s.hello.Can, s.hello.Agent), fmt.Sprint(1, "orders", []string{"drain", "stacks"}, jdk < 17))
 		opening := slices.IndexFunc(s.messages, func(m report.Message) bool { return m.Type == report.TypePhase })
 		contains(t, fmt.Sprint(s.messages[:opening]), "workers", "deregister", "db")
 
 		c.stage(report.Terminate, 0)
 		c.stacks()
-		equal(t, "the phase after a terminate message alone", c.now().phase(), report.PhaseRunning)
+		proctest.Equal(t, "the phase after a terminate message alone", c.now().phase(), report.PhaseRunning)
 
 		// The drain's time is up at once, and it must neither cancel nor claim to be done.
 		c.stage(report.Drain, 0)
-		equal(t, "the phase with work left", c.untilPool(heldWorkers).phase(), report.PhaseDraining)
+		proctest.Equal(t, "the phase with work left", c.untilPool(heldWorkers).phase(), report.PhaseDraining)
 		a.open("go")
 		s = c.until("it is drained", func(s state) bool { return s.phase() == report.PhaseDrained })
-		equal(t, "the pool", s.pools["workers"], report.Pool{Name: "workers", State: report.Done, Completed: 6})
-		equal(t, "the stop hook", s.hooks["db"].State, report.Pending)
+		proctest.Equal(t, "the pool", s.pools["workers"], report.Pool{Name: "workers", State: report.Done, Completed: 6})
+		proctest.Equal(t, "the stop hook", s.hooks["db"].State, report.Pending)
 		contains(t, c.stacks(), `"softstop-lifecycle"`, `"softstop-report"`)
 
 		a.term()
-		equal(t, "the output", a.exits(143), stopOutput)
+		proctest.Equal(t, "the output", a.exits(143), stopOutput)
 		s = c.end()
-		equal(t, "the phases", fmt.Sprint(s.phases), "[running draining drained terminating done]")
-		equal(t, "the losses", s.losses(), "")
-		equal(t, "the pools", names(s.pools), "workers")
+		proctest.Equal(t, "the phases", fmt.Sprint(s.phases), "[running draining drained terminating done]")
+		proctest.Equal(t, "the losses", s.losses(), "")
+		proctest.Equal(t, "the pools", names(s.pools), "workers")
 	})
 }
 
@@ -126,10 +126,10 @@ func TestFaultsAreNamedAndLaterHooksStillRun(t *testing.T) {
 		a.term()
 		contains(t, a.exits(143), "pool deaf is stuck", "hook throws failed", "hook hangs timed out", "|last|jvm hook")
 		s := c.end()
-		equal(t, "the losses", s.losses(), "deaf dropped 1, hangs timeout, throws failed")
-		equal(t, "the pool's state", s.pools["deaf"].State, report.Stuck)
+		proctest.Equal(t, "the losses", s.losses(), "deaf dropped 1, hangs timeout, throws failed")
+		proctest.Equal(t, "the pool's state", s.pools["deaf"].State, report.Stuck)
 		contains(t, s.pools["deaf"].Detail, "Gate.await")
-		equal(t, "the failure", s.hooks["throws"].Detail, `java.lang.IllegalStateException: disk "full" é`)
+		proctest.Equal(t, "the failure", s.hooks["throws"].Detail, `java.lang.IllegalStateException: disk "full" é`)
 		if h := s.hooks["hangs"]; !strings.HasPrefix(h.Detail, "Gate.work:") || h.Done != 40 || h.Total != 100 || h.MS == 0 {
 			t.Errorf("the hook that hangs is %+v", h)
 		}
@@ -154,8 +154,8 @@ func TestAConsolesDeadlineReplacesTheDefaultHookTimeout(t *testing.T) {
 	c.until("it is drained", func(s state) bool { return s.phase() == report.PhaseDrained })
 	c.stage(report.Terminate, 60_000)
 	a.term()
-	equal(t, "the output", a.exits(143), "ready|jvm hook")
-	equal(t, "the losses", c.end().losses(), "")
+	proctest.Equal(t, "the output", a.exits(143), "ready|jvm hook")
+	proctest.Equal(t, "the losses", c.end().losses(), "")
 }
 
 func TestEveryTriggerAtOnceRunsEachHookOnce(t *testing.T) {
@@ -173,8 +173,8 @@ func TestEveryTriggerAtOnceRunsEachHookOnce(t *testing.T) {
 		triggers.Wait()
 		c.untilPool(heldWorkers)
 		a.open("go")
-		equal(t, "the output", strings.Replace(a.exits(143), "|clean=true", "", 1), stopOutput)
-		equal(t, "the losses", c.end().losses(), "")
+		proctest.Equal(t, "the output", strings.Replace(a.exits(143), "|clean=true", "", 1), stopOutput)
+		proctest.Equal(t, "the losses", c.end().losses(), "")
 	})
 }
 
@@ -214,7 +214,7 @@ func TestTriggers(t *testing.T) {
 					// Here the JVM starts its other hooks at once.
 					output = strings.Replace(output, "|jvm hook", "", 1)
 				}
-				equal(t, "the output", output, test.output)
+				proctest.Equal(t, "the output", output, test.output)
 			})
 		})
 	}
@@ -229,7 +229,7 @@ func TestOrder(t *testing.T) {
 func TestEveryKindOfExecutor(t *testing.T) {
 	onJDKs(t, mainJDKs, func(t *testing.T, jdk int) {
 		output := launch(t, javatest.Library(t, jdk, "kinds")).exits(0)
-		equal(t, "the output", strings.Replace(output, "timer|", "", 1), "task|task|task|clean=true|jvm hook")
+		proctest.Equal(t, "the output", strings.Replace(output, "timer|", "", 1), "task|task|task|clean=true|jvm hook")
 		contains(t, output, "timer|")
 	})
 }
@@ -257,8 +257,8 @@ func TestPauseKeepsPoolsOpenAndYieldsToTheDeadline(t *testing.T) {
 	a.open("go")
 	c.untilPool(report.Pool{Name: "workers", State: report.Open, Completed: 1})
 	c.stage(report.Terminate, 2000)
-	equal(t, "the output", a.exits(143), "ready|deregister ready=false|taken in the pause|db|jvm hook")
-	equal(t, "the losses", c.end().losses(), "")
+	proctest.Equal(t, "the output", a.exits(143), "ready|deregister ready=false|taken in the pause|db|jvm hook")
+	proctest.Equal(t, "the losses", c.end().losses(), "")
 }
 
 func TestCancelsWithNoConsoleAtTheDrainTimeout(t *testing.T) {
@@ -277,7 +277,7 @@ func TestInterruptCancelsAtOnceAndIsKept(t *testing.T) {
 	c.untilPool(heldWorkers)
 	a.open("stop")
 	contains(t, a.exits(0), "|db|clean=false interrupted=true")
-	equal(t, "the losses", c.end().losses(), "workers dropped 6")
+	proctest.Equal(t, "the losses", c.end().losses(), "workers dropped 6")
 }
 
 func TestAsksForTimeWhileTasksComplete(t *testing.T) {
@@ -286,7 +286,7 @@ func TestAsksForTimeWhileTasksComplete(t *testing.T) {
 		c := a.connect(jdk)
 		c.stage(report.Drain, 100)
 		c.until("the queue shows", func(s state) bool { return s.pools["workers"].Queued == 39 && s.phase() == report.PhaseDraining })
-		equal(t, "the requests for time before any progress", len(c.now().ofType(report.TypeExtend)), 0)
+		proctest.Equal(t, "the requests for time before any progress", len(c.now().ofType(report.TypeExtend)), 0)
 		a.open("go")
 		// Unless it is extended, this stage cancels after 3 s of the 4 s of work.
 		c.stage(report.Terminate, 6000)
@@ -299,8 +299,8 @@ func TestAsksForTimeWhileTasksComplete(t *testing.T) {
 			}
 			return s.ended
 		})
-		equal(t, "the losses", s.losses(), "")
-		equal(t, "the completed tasks", s.pools["workers"].Completed, 40)
+		proctest.Equal(t, "the losses", s.losses(), "")
+		proctest.Equal(t, "the completed tasks", s.pools["workers"].Completed, 40)
 	})
 }
 
@@ -319,7 +319,7 @@ func TestUSR2DrainsOnlyWhenHotSpotHasLeftIt(t *testing.T) {
 				a.Await(t, "still ready=true")
 			}
 			c := a.attach()
-			equal(t, "whether it handles USR2", slices.Equal(c.now().hello.Handles, []string{"USR2"}), moved == "39")
+			proctest.Equal(t, "whether it handles USR2", slices.Equal(c.now().hello.Handles, []string{"USR2"}), moved == "39")
 			if moved == "39" {
 				a.Signal(t, syscall.SIGUSR2)
 				c.until("it is drained", func(s state) bool { return s.phase() == report.PhaseDrained })
@@ -333,7 +333,7 @@ func TestXrsIsSaidOnceAndStopStillWorks(t *testing.T) {
 	a := start(t, javatest.With(javatest.Library(t, 17, "stops"), "-Xrs"))
 	a.open("stop", "go")
 	output := a.exits(0)
-	equal(t, "the warnings", strings.Count(output, "cannot handle signals"), 1)
+	proctest.Equal(t, "the warnings", strings.Count(output, "cannot handle signals"), 1)
 	contains(t, output, "db|clean=true")
 }
 
@@ -341,7 +341,7 @@ func TestSpringClosesAfterTheDrain(t *testing.T) {
 	onJDKs(t, mainJDKs, func(t *testing.T, jdk int) {
 		a := start(t, javatest.Spring(t, jdk, "library"))
 		c := a.attach()
-		equal(t, "the hooks", names(c.now().hooks), "spring")
+		proctest.Equal(t, "the hooks", names(c.now().hooks), "spring")
 		// After System.exit, Spring's own hook would run at once.
 		a.open("event", "lifecycle", "stop")
 		c.untilPool(report.Pool{Name: "workers", State: report.Draining, Active: 1})
@@ -351,7 +351,7 @@ func TestSpringClosesAfterTheDrain(t *testing.T) {
 		})
 		a.open("beans")
 		contains(t, a.exits(0), "task saw active=true", "closing on softstop-hook-spring")
-		equal(t, "the losses", c.end().losses(), "")
+		proctest.Equal(t, "the losses", c.end().losses(), "")
 	})
 }
 
@@ -368,14 +368,14 @@ func TestTheManualsProgram(t *testing.T) {
 		port := proctest.Port(t)
 		a := launch(t, javatest.Java(t, jdk, []string{javatest.Compile(t, src), javatest.Jar(t)}, "Orders", fmt.Sprint(port)))
 		a.Await(t, "listening")
-		equal(t, "the readiness", get(port, "ready"), http.StatusOK)
-		equal(t, "the order's status", get(port, "order"), http.StatusAccepted)
+		proctest.Equal(t, "the readiness", get(port, "ready"), http.StatusOK)
+		proctest.Equal(t, "the order's status", get(port, "order"), http.StatusAccepted)
 		a.term()
 		proctest.Eventually(t, "it is not ready", func() bool { return get(port, "ready") != http.StatusOK })
 		contains(t, a.exits(143), "leaving the load balancer", "ledger closed")
 		ledger, err := os.ReadFile(filepath.Join(a.cmd.Dir, "ledger.txt"))
 		proctest.Must(t, err)
-		equal(t, "the ledger", string(ledger), "order\n")
+		proctest.Equal(t, "the ledger", string(ledger), "order\n")
 	})
 }
 

@@ -29,6 +29,7 @@ func TestJarsAreWhatTheSourceBuildsTo(t *testing.T) {
 
 // startApart starts a plain app whose /tmp is the returned folder, as a second user if asked.
 func startApart(t *testing.T, jdk int, asNobody bool, options ...string) (app, string) {
+	proctest.NeedNamespaces(t)
 	cmd := javatest.With(javatest.Plain(t, jdk, "cancels"), options...)
 	tmp := proctest.Dir(t)
 	classes := slices.Index(cmd.Args, "-cp") + 1
@@ -47,7 +48,7 @@ func noFilesLeft(t *testing.T, tmp string) {
 	t.Helper()
 	left, err := filepath.Glob(tmp + "/*softstop*")
 	proctest.Must(t, err)
-	equal(t, "the files left", fmt.Sprint(left), "[]")
+	proctest.Equal(t, "the files left", fmt.Sprint(left), "[]")
 }
 
 func TestLoadIntoAnotherUsersJVMWithItsOwnTmp(t *testing.T) {
@@ -58,7 +59,7 @@ func TestLoadIntoAnotherUsersJVMWithItsOwnTmp(t *testing.T) {
 		contains(t, c.stacks(), "com.acme.Plain.main")
 		a.term()
 		a.exits(143)
-		equal(t, "the losses", c.end().losses(), "pool-1 dropped 5")
+		proctest.Equal(t, "the losses", c.end().losses(), "pool-1 dropped 5")
 		noFilesLeft(t, tmp)
 	})
 }
@@ -85,7 +86,7 @@ func TestAgentNeedsOnlyTheBaseModule(t *testing.T) {
 	c := a.attach()
 	contains(t, c.stacks(), "no java.management")
 	a.term()
-	equal(t, "the losses", c.end().losses(), "pool-1 dropped 5")
+	proctest.Equal(t, "the losses", c.end().losses(), "pool-1 dropped 5")
 }
 
 func TestLoadLeavesNothingWhenTheJVMIsKilledMeanwhile(t *testing.T) {
@@ -124,7 +125,7 @@ func TestLoadThatIsCalledOffPrintsNothingInTheApp(t *testing.T) {
 		// The JVM serves one request at a time, so by the end of this one it is done with the first.
 		a.attach()
 		a.term()
-		equal(t, "the output", a.exits(143), "ready")
+		proctest.Equal(t, "the output", a.exits(143), "ready")
 	}
 }
 

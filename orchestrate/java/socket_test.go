@@ -40,8 +40,8 @@ func withSocket(cmd *exec.Cmd, path string) *exec.Cmd {
 func TestSocketIsPrivateSharedAndRemoved(t *testing.T) {
 	onJDKs(t, []int{17, 25}, func(t *testing.T, jdk int) {
 		a := start(t, javatest.Library(t, jdk, "idle"))
-		equal(t, "the folder's mode", mode(t, filepath.Dir(a.socket())), fs.ModeDir|0o700)
-		equal(t, "the socket's mode", mode(t, a.socket()), fs.ModeSocket|0o600)
+		proctest.Equal(t, "the folder's mode", mode(t, filepath.Dir(a.socket())), fs.ModeDir|0o700)
+		proctest.Equal(t, "the socket's mode", mode(t, a.socket()), fs.ModeSocket|0o600)
 		first, second := a.connect(jdk), a.connect(jdk)
 
 		brief := dial(t, a.socket()).(*net.UnixConn)
@@ -53,8 +53,8 @@ func TestSocketIsPrivateSharedAndRemoved(t *testing.T) {
 
 		a.term()
 		a.exits(143)
-		equal(t, "the first console's losses", first.end().losses(), "")
-		equal(t, "the second console's losses", second.end().losses(), "")
+		proctest.Equal(t, "the first console's losses", first.end().losses(), "")
+		proctest.Equal(t, "the second console's losses", second.end().losses(), "")
 		absent(t, a.socket())
 	})
 }
@@ -71,7 +71,7 @@ func TestSocketReplacesOnlyWhatIsStale(t *testing.T) {
 	}
 	listen("stale").Close()
 	start(t, withSocket(javatest.Library(t, 17, "idle"), dir+"/stale"))
-	equal(t, "the app's name", watch(t, dial(t, dir+"/stale")).now().hello.Name, "orders")
+	proctest.Equal(t, "the app's name", watch(t, dial(t, dir+"/stale")).now().hello.Name, "orders")
 
 	listen("live")
 	proctest.Must(t, os.WriteFile(dir+"/file", nil, 0o644))
@@ -80,7 +80,7 @@ func TestSocketReplacesOnlyWhatIsStale(t *testing.T) {
 		a := start(t, withSocket(javatest.Library(t, 17, "idle"), filepath.Join(dir, name)))
 		a.term()
 		output := a.exits(143)
-		equal(t, "the warnings about "+name, strings.Count(output, "no report socket"), 1)
+		proctest.Equal(t, "the warnings about "+name, strings.Count(output, "no report socket"), 1)
 		contains(t, output, "ready|deregister ready=false|db|jvm hook")
 		if after, _ := os.Lstat(filepath.Join(dir, name)); before != nil && !os.SameFile(before, after) {
 			t.Errorf("%s was replaced", name)
@@ -114,8 +114,8 @@ func TestStalledAndVanishedConsolesDoNoHarm(t *testing.T) {
 		a.term()
 		a.Await(t, "deregister")
 		a.open("go")
-		equal(t, "the output", a.exits(143), stopOutput)
-		equal(t, "the last phase", c.end().phase(), report.PhaseDone)
+		proctest.Equal(t, "the output", a.exits(143), stopOutput)
+		proctest.Equal(t, "the last phase", c.end().phase(), report.PhaseDone)
 	})
 }
 

@@ -18,6 +18,7 @@ func TestMain(m *testing.M) { proctest.Main(m) }
 
 func viewOf(t *testing.T, cmd *exec.Cmd) inside.View {
 	t.Helper()
+	proctest.Anywhere(t)
 	p := proctest.Start(t, cmd)
 	p.Await(t, "ready")
 	view, err := inside.Of(p.PID)
@@ -46,6 +47,7 @@ func TestRootLendsNoPower(t *testing.T) {
 }
 
 func TestPathsResolveInsideAPrivateTmp(t *testing.T) {
+	proctest.NeedNamespaces(t)
 	proctest.Need(t, "unshare")
 	view := viewOf(t, exec.Command("unshare", "-m", "sh", "-c",
 		"mount -t tmpfs none /tmp && echo theirs >/tmp/file && ln -s /tmp/file /tmp/link && echo ready && exec sleep 60"))

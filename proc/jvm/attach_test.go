@@ -143,6 +143,7 @@ func TestRootAttachesToAnotherUser(t *testing.T) {
 }
 
 func TestContainer(t *testing.T) {
+	proctest.NeedNamespaces(t)
 	eachJDK(t, 8, func(t *testing.T, j jdk) {
 		unshare, setpriv, user := proctest.Need(t, "unshare"), proctest.Need(t, "setpriv"), proctest.Nobody(t)
 		java, tmp := j.java(t).Path, proctest.Dir(t)

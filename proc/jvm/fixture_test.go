@@ -28,6 +28,7 @@ type jdk int
 // eachJDK runs a test on every supported version from first on.
 func eachJDK(t *testing.T, first jdk, test func(*testing.T, jdk)) {
 	t.Parallel()
+	proctest.Anywhere(t)
 	for _, version := range []jdk{8, 11, 17, 21, 25} {
 		if version >= first {
 			t.Run(fmt.Sprint("jdk", version), func(t *testing.T) {
@@ -45,7 +46,7 @@ var built struct {
 	err error
 }
 
-// jar holds the app and the agent. It is built once, for Java 8, in the /tmp that ends with the tests.
+// jar holds the app and the agent. It is built once, for Java 8, in the folder that ends with the tests.
 func (j jdk) jar(t testing.TB) string {
 	t.Helper()
 	javac := filepath.Join(proctest.JDK(t, int(j)), "javac")
@@ -57,7 +58,7 @@ func (j jdk) jar(t testing.TB) string {
 }
 
 func buildJar(javac string) (string, error) {
-	dir, err := os.MkdirTemp("/tmp", "jar")
+	dir, err := os.MkdirTemp(proctest.Scratch(), "jar")
 	if err != nil {
 		return "", err
 	}

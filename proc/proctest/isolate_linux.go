@@ -18,12 +18,14 @@ import (
 // namespaces to give.
 func Isolate() error {
 	switch os.Getenv(stageVariable) {
-	case "inside":
+	case stageInside:
 		return nil
-	case "init":
+	case stageInit:
 		os.Exit(runInit())
+	case stageRefused, stageShared:
+		return errors.New("namespaces are turned off")
 	}
-	cmd := again("init")
+	cmd := again(stageInit)
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWNS,
 		Pdeathsig:  unix.SIGKILL,
@@ -53,13 +55,18 @@ func again(stage string) *exec.Cmd {
 
 // runInit is PID 1: it furnishes the namespaces, starts the program and reaps orphans.
 func runInit() int {
-	// nohup and & leave these ignored for all descendants. Once caught here, they have their defaults in those.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT)
-	cmd := again("inside")
+	cmd := again(stageInside)
 	if err := furnish(cmd.Path); err != nil {
 		fmt.Fprintln(os.Stderr, "isolate:", err)
 		return noNamespaces
 	}
+	return runAndReap(cmd)
+}
+
+// runAndReap runs the tests, reaps the orphans that they leave, and returns their exit code.
+func runAndReap(cmd *exec.Cmd) int {
+	// nohup and & leave these ignored for all descendants. Once caught here, they have their defaults in those.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT)
 	if err := cmd.Start(); err != nil {
 		fmt.Fprintln(os.Stderr, "isolate:", err)
 		return 1

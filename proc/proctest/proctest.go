@@ -1,7 +1,9 @@
-// Package proctest runs tests on real processes, in a process table that holds nothing else.
+// Package proctest runs tests on real processes, in a process table that holds nothing else. Where the system has no
+// namespaces, a test that starts a process is skipped unless it has called Anywhere.
 package proctest
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -9,31 +11,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 )
 
-const stageVariable = "SOFTSTOP_TEST_ISOLATION"
-
 // Patience is how long a test waits for a condition before it fails.
 const Patience = 30 * time.Second
-
-// Main is the TestMain of a package that starts processes. Where it cannot be isolated, none of its tests run.
-func Main(m *testing.M) {
-	if err := Isolate(); err != nil {
-		fmt.Println("these tests signal processes and run only in isolation:", err)
-		if underCI() {
-			os.Exit(1)
-		}
-		os.Exit(0)
-	}
-	os.Setenv("XDG_STATE_HOME", "/tmp/state")
-	// Nothing can be downloaded in here, and a build should say so at once.
-	os.Setenv("GOPROXY", "off")
-	os.Exit(m.Run())
-}
 
 func underCI() bool { return os.Getenv("CI") == "true" }
 
@@ -51,6 +36,14 @@ func Must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// Equal fails the test, and lets it go on, if a value is not the one wanted.
+func Equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s:\ngot  %+v\nwant %+v", what, got, want)
 	}
 }
 
@@ -101,7 +94,7 @@ func JDK(t testing.TB, major int) string {
 // Dir returns a folder with a short path that every user may enter and write, removed when the test ends.
 func Dir(t testing.TB) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("/tmp", "t")
+	dir, err := os.MkdirTemp(Scratch(), "t")
 	if err == nil {
 		err = os.Chmod(dir, 0o777|os.ModeSticky)
 	}
@@ -122,18 +115,26 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-var lastPort = struct {
-	sync.Mutex
-	n int
-}{n: 20000}
+var lastPort atomic.Int32
 
 // Port returns a free TCP port that no other test of this run gets. It is below the range that clients draw from.
 func Port(t testing.TB) int {
 	t.Helper()
-	lastPort.Lock()
-	defer lastPort.Unlock()
-	lastPort.n++
-	return lastPort.n
+	mayStart(t)
+	if Isolated() {
+		return 20000 + int(lastPort.Add(1))
+	}
+	// The machine's own servers, and the tests of other packages, have ports too.
+	first := 20000 + os.Getpid()%100*100
+	for {
+		port := first + int(lastPort.Add(1))
+		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+		if !errors.Is(err, syscall.EADDRINUSE) {
+			Must(t, err)
+			listener.Close()
+			return port
+		}
+	}
 }
 
 // Listens reports whether something accepts connections on a loopback port.
@@ -157,6 +158,7 @@ type Process struct {
 // and shown if the test fails. Its process group is killed when the test ends.
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
+	mayStart(t)
 	log, err := os.Create(filepath.Join(t.TempDir(), "output"))
 	if err != nil {
 		t.Fatal(err)

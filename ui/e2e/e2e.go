@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -23,8 +25,7 @@ func Root() string {
 }
 
 var build = sync.OnceValues(func() (string, error) {
-	// /tmp is private to this test run, and ends with it.
-	const path = "/tmp/bin/softstop"
+	path := filepath.Join(proctest.Scratch(), "bin", "softstop")
 	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, ".")
 	cmd.Dir = Root()
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -33,20 +34,62 @@ var build = sync.OnceValues(func() (string, error) {
 	return path, nil
 })
 
-// Binary builds softstop once, where every user can run it, and returns its path.
+// Build builds softstop once, for a test that must not spend that time later.
+func Build(t testing.TB) {
+	t.Helper()
+	_, err := build()
+	proctest.Must(t, err)
+}
+
+// Binary returns the path of softstop, where every user can run it. It could then be called on anything, so the test
+// needs namespaces.
 func Binary(t testing.TB) string {
 	t.Helper()
+	proctest.NeedNamespaces(t)
 	path, err := build()
-	if err != nil {
-		t.Fatal(err)
-	}
+	proctest.Must(t, err)
 	return path
 }
 
-// Command prepares a call of softstop.
+// Command prepares a call of softstop. The test needs namespaces unless the call names only its own processes, by PID.
 func Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
-	return exec.Command(Binary(t), args...)
+	if !proctest.Isolated() && !selectsOnly(proctest.Descends, args) {
+		proctest.NeedNamespaces(t)
+	}
+	path, err := build()
+	proctest.Must(t, err)
+	return exec.Command(path, args...)
+}
+
+// harmlessFlags select nothing, and say whether each takes a value.
+var harmlessFlags = map[string]bool{
+	"--json": false, "--plain": false, "--yes": false, "--dry-run": false, "--drain-only": false, "--no-attach": false,
+	"--drain": true, "--drain-timeout": true, "--term": true, "--term-timeout": true, "--kill": true,
+	"--max-extend": true, "--ok-exit": true,
+}
+
+// selectsOnly reports whether a call acts on nothing but PIDs that pass a test. What it does not know, it distrusts.
+func selectsOnly(own func(pid int) bool, args []string) bool {
+	if len(args) == 0 || !slices.Contains([]string{"stop", "kill", "status", "watch", "logs"}, args[0]) {
+		return false
+	}
+	selects := false
+	for i := 1; i < len(args); i++ {
+		name, _, joined := strings.Cut(args[i], "=")
+		if takesValue, known := harmlessFlags[name]; known {
+			if takesValue && !joined {
+				i++
+			}
+			continue
+		}
+		pid, err := strconv.Atoi(args[i])
+		if err != nil || !own(pid) {
+			return false
+		}
+		selects = true
+	}
+	return selects
 }
 
 // Call is a softstop that has been started with no terminal.

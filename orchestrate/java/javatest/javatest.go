@@ -1,4 +1,4 @@
-// Package javatest makes the Java apps that tests stop. Its callers run under proctest.Main, whose /tmp ends with them.
+// Package javatest makes the Java apps that tests stop. Its callers run under proctest.Main, whose scratch folder ends with them.
 //
 // Each command has a folder of its own, in which Open makes the files that the apps wait for. Each app prints "ready".
 package javatest
@@ -24,7 +24,7 @@ var sources embed.FS
 
 // home holds the sources, the jar, and a folder of classes for each folder of sources.
 var home = sync.OnceValues(func() (string, error) {
-	dir, err := os.MkdirTemp("/tmp", "java")
+	dir, err := os.MkdirTemp(proctest.Scratch(), "java")
 	if err != nil {
 		return "", err
 	}

@@ -36,13 +36,6 @@ func run(t *testing.T, dir string, args ...string) string {
 	return string(out)
 }
 
-func equal(t *testing.T, what, got, want string) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %q, want %q", what, got, want)
-	}
-}
-
 // publish commits the source tree to a repository of its own, less what git ignores, and clones that.
 func publish(t *testing.T) {
 	git := proctest.Need(t, "git")
@@ -62,6 +55,7 @@ func publish(t *testing.T) {
 }
 
 func TestShipping(t *testing.T) {
+	proctest.NeedNamespaces(t)
 	publish(t)
 	bin := t.TempDir()
 	t.Run("go install", func(t *testing.T) {
@@ -85,7 +79,7 @@ func testDeb(t *testing.T) {
 	run(t, clone, "env", "VERSION=", "GOFLAGS=-trimpath=false", ".ci/release", "linux/"+runtime.GOARCH)
 	run(t, clone+"/dist", "sha256sum", "--check", "SHA256SUMS")
 	deb, root := clone+"/dist/softstop_1.2.3-rc1_"+runtime.GOARCH+".deb", t.TempDir()
-	equal(t, "the package", run(t, root, dpkg, "--show", "--showformat=${Package} ${Version} ${Architecture}", deb), "softstop 1.2.3~rc1 "+runtime.GOARCH)
+	proctest.Equal(t, "the package", run(t, root, dpkg, "--show", "--showformat=${Package} ${Version} ${Architecture}", deb), "softstop 1.2.3~rc1 "+runtime.GOARCH)
 	run(t, root, dpkg, "--extract", deb, ".")
 	for path, text := range map[string]string{
 		"bash-completion/completions/softstop":    "__start_softstop",
@@ -112,7 +106,7 @@ func testDeb(t *testing.T) {
 
 // works requires an installed softstop to know its version, and to stop a JVM with reports with no tool on its PATH.
 func works(t *testing.T, softstop string) {
-	equal(t, "the version", run(t, "/", softstop, "--version"), "softstop 1.2.3-rc1\n")
+	proctest.Equal(t, "the version", run(t, "/", softstop, "--version"), "softstop 1.2.3-rc1\n")
 	t.Run("stops a JVM", func(t *testing.T) {
 		java := javatest.Plain(t, 17, "drains")
 		app := proctest.Start(t, java)
@@ -137,6 +131,6 @@ func completes(t *testing.T, softstop string) {
 	}
 	// The last line tells the shell to offer no file names.
 	for command, want := range map[string]string{"stop": "ledger\nlemon\n:4\n", "watch": "ledger\nlemon\n:4\n", "start": "ledger\n:4\n"} {
-		equal(t, "what follows "+command, run(t, dir, softstop, "__complete", command, "le"), want)
+		proctest.Equal(t, "what follows "+command, run(t, dir, softstop, "__complete", command, "le"), want)
 	}
 }

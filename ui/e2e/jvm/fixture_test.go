@@ -58,13 +58,6 @@ func goApp(t *testing.T, scenario string) *exec.Cmd {
 	return exec.Command(self, "app", scenario)
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
 // holds requires the parts to be in text, in this order.
 func holds(t *testing.T, text string, parts ...string) {
 	t.Helper()
@@ -101,7 +94,8 @@ type app struct {
 
 func launch(t *testing.T, cmd *exec.Cmd) *app {
 	t.Helper()
-	e2e.Binary(t)
+	proctest.Anywhere(t)
+	e2e.Build(t)
 	p := proctest.Start(t, cmd)
 	return &app{Process: p, t: t, cmd: cmd, pid: strconv.Itoa(p.PID)}
 }
@@ -147,7 +141,7 @@ func (a *app) stop(outcome event.Outcome, signals string, flags ...string) *e2e.
 func ends(t *testing.T, c *e2e.Call, outcome event.Outcome, signals string) *e2e.Call {
 	t.Helper()
 	c.Exits(outcome.Exit(event.VerbStop)).Ends("", outcome)
-	equal(t, "the signals", c.Signals(""), signals)
+	proctest.Equal(t, "the signals", c.Signals(""), signals)
 	return c
 }
 
@@ -204,7 +198,7 @@ func evidence(t *testing.T, result event.Result) string {
 	holds(t, result.Reason, "; see "+result.Evidence)
 	info, err := os.Stat(result.Evidence)
 	proctest.Must(t, err)
-	equal(t, "the evidence's mode", info.Mode(), 0o600)
+	proctest.Equal(t, "the evidence's mode", info.Mode(), 0o600)
 	text, err := os.ReadFile(result.Evidence)
 	proctest.Must(t, err)
 	return string(text)
@@ -241,7 +235,7 @@ func (a *app) console(flags ...string) *console {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = tty, tty, tty, &syscall.SysProcAttr{Setctty: true}
 	c.Process = proctest.Start(t, cmd)
 	c.sees(" " + a.pid + " ").press("s").sees("terminate")
-	equal(t, "whether the list or the plan has attached", a.attached(), false)
+	proctest.Equal(t, "whether the list or the plan has attached", a.attached(), false)
 	return c.press("y")
 }
 
@@ -268,5 +262,5 @@ func (c *console) sees(patterns ...string) *console {
 func (c *console) quits(outcome event.Outcome) {
 	c.t.Helper()
 	c.sees("1 " + string(outcome)).press("q")
-	equal(c.t, "the exit code", c.Wait(c.t).ExitStatus(), outcome.Exit(event.VerbStop))
+	proctest.Equal(c.t, "the exit code", c.Wait(c.t).ExitStatus(), outcome.Exit(event.VerbStop))
 }

@@ -95,7 +95,7 @@ func TestProgramThatIsOnlyCalledJava(t *testing.T) {
 	proctest.Must(t, exec.Command("cp", proctest.Need(t, "sleep"), java).Run())
 	a := launch(t, exec.Command(java, "600"))
 	a.stop(event.Stopped, "TERM")
-	equal(t, "the signal that ended it", a.Wait(t).Signal(), syscall.SIGTERM)
+	proctest.Equal(t, "the signal that ended it", a.Wait(t).Signal(), syscall.SIGTERM)
 }
 
 // It is not parallel, so that all the user's files are this JVM's.
@@ -117,13 +117,14 @@ func TestRootStopsAnotherUsersJVMAndLeavesNoFile(t *testing.T) {
 			proctest.Must(t, os.Remove(cmd.Dir+"/go"))
 		}
 		holds(t, reported(c), "hook flush")
-		equal(t, "the files", files(t, nobody.Uid, cmd.Dir), before)
+		proctest.Equal(t, "the files", files(t, nobody.Uid, cmd.Dir), before)
 	}
 }
 
 // files lists what a user owns in /tmp, the hidden files at its top, and all that is in a folder.
 func files(t *testing.T, uid uint32, dir string) (list string) {
 	t.Helper()
+	proctest.NeedNamespaces(t)
 	proctest.Must(t, filepath.Walk("/tmp", func(path string, info fs.FileInfo, err error) error {
 		if err == nil && (info.Sys().(*syscall.Stat_t).Uid == uid || strings.HasPrefix(path, "/tmp/.") || strings.HasPrefix(path, dir)) {
 			list += path + "\n"

@@ -26,14 +26,14 @@ func TestQueueFallsOnScreen(t *testing.T) {
 func TestAbandonedTasksAreIncomplete(t *testing.T) {
 	t.Parallel()
 	c := start(t, javatest.Plain(t, 17, "abandons")).stop(event.Incomplete, "TERM")
-	equal(t, "the reason", c.Ends("", event.Incomplete).Reason, "pool pool-1 dropped 5 tasks")
+	proctest.Equal(t, "the reason", c.Ends("", event.Incomplete).Reason, "pool pool-1 dropped 5 tasks")
 }
 
 func TestHooksThatDeadlock(t *testing.T) {
 	t.Parallel()
 	c := start(t, javatest.Plain(t, 17, "deadlocks")).stop(event.Killed, "TERM KILL", "--term-timeout=2s")
 	waited(t, c, report.Terminate, "KILL")
-	equal(t, "the reports", reported(c), "hook Plain.Ledger running, hook Plain.Outbox running")
+	proctest.Equal(t, "the reports", reported(c), "hook Plain.Ledger running, hook Plain.Outbox running")
 	result := c.Ends("", event.Killed)
 	for _, part := range []string{"deadlock", "Plain.Ledger", "Plain$Ledger.run:", "Plain.Outbox", "Plain$Outbox.lambda$new$0:"} {
 		holds(t, result.Reason, part)
@@ -54,7 +54,7 @@ func startTomcat(t *testing.T) (_ *app, port int) {
 	a := launch(t, javatest.Tomcat(t, 17, port))
 	a.Await(t, javatest.TomcatReady)
 	a.open("now")
-	equal(t, "the status", get(port, "now"), http.StatusOK)
+	proctest.Equal(t, "the status", get(port, "now"), http.StatusOK)
 	return a, port
 }
 
@@ -83,7 +83,7 @@ func TestTomcatThatCutsRequestsIsIncomplete(t *testing.T) {
 	proctest.Eventually(t, "the requests have come", func() bool { return strings.Count(a.Output(), "holding /later") == cap(statuses) })
 	c := a.console().sees(`pool http-nio\S+ .* 3 active`, `hook Catalina.CatalinaShutdownHook running`)
 	for range cap(statuses) {
-		equal(t, "the status of a request that was cut", <-statuses, 0)
+		proctest.Equal(t, "the status of a request that was cut", <-statuses, 0)
 	}
 	a.open("later")
 	c.sees("dropped 3 tasks").quits(event.Incomplete)

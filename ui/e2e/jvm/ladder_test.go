@@ -7,6 +7,7 @@ import (
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/java/javatest"
 	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/proc/proctest"
 	"softstop.example/softstop/ui/e2e"
 )
 
@@ -20,7 +21,7 @@ func TestClassicLadderNeedsNoFlags(t *testing.T) {
 		result := c.Ends("", event.Killed)
 		holds(t, result.Reason, "flush", "Gate.await:")
 		holds(t, evidence(t, result), "Full thread dump", `"flush"`, "com.acme.Gate.await")
-		equal(t, "whether the attach socket is left", a.attached(), false)
+		proctest.Equal(t, "whether the attach socket is left", a.attached(), false)
 	}, 8, 17, 25)
 }
 
@@ -29,7 +30,7 @@ func TestDrainSignalRunsTheHandlerAndThenTheHook(t *testing.T) {
 	a := nohup(t, javatest.Plain(t, 17, "classic")).open("go")
 	c := a.stop(event.Stopped, "USR2 TERM", "--drain=USR2", "--drain-timeout=500ms")
 	holds(t, a.Output(), "handled USR2", "flushing")
-	equal(t, "the reports", reported(c), "hook flush done")
+	proctest.Equal(t, "the reports", reported(c), "hook flush done")
 }
 
 func TestUSR2NeverGoesToAJVMWithNoHandler(t *testing.T) {
@@ -65,8 +66,8 @@ func TestNoAttach(t *testing.T) {
 			a := start(t, javatest.Plain(t, 17, "classic"))
 			c := a.begin("stop", "--no-attach", flag, "--drain-timeout=300ms", "--term-timeout=500ms")
 			result := ends(t, c, event.Killed, signals).Ends("", event.Killed)
-			equal(t, "the reports", reported(c), "")
-			equal(t, "whether threads were dumped", strings.Contains(evidence(t, result)+a.Output(), "Full thread dump"), false)
+			proctest.Equal(t, "the reports", reported(c), "")
+			proctest.Equal(t, "whether threads were dumped", strings.Contains(evidence(t, result)+a.Output(), "Full thread dump"), false)
 		})
 	}
 }
@@ -79,11 +80,11 @@ func TestLookingDoesNotAttach(t *testing.T) {
 	}
 	e2e.Run(t, 0, "stop", "--dry-run", a.pid).Says("USR2", "only if attach shows that the app handles it")
 	watch := a.begin("watch").AwaitStdout(`"plan"`)
-	equal(t, "whether it was attached to", a.attached(), false)
+	proctest.Equal(t, "whether it was attached to", a.attached(), false)
 	a.open("go", "end")
 	ends(t, watch, event.Stopped, "")
-	equal(t, "the reports of a watch", reported(watch), "")
-	equal(t, "the output", a.Output(), "ready\nflushing\n")
+	proctest.Equal(t, "the reports of a watch", reported(watch), "")
+	proctest.Equal(t, "the output", a.Output(), "ready\nflushing\n")
 }
 
 func TestIgnoredSignalsAreNotWaitedOn(t *testing.T) {
@@ -97,8 +98,8 @@ func TestKill(t *testing.T) {
 	t.Parallel()
 	a := start(t, javatest.Plain(t, 17, "classic"))
 	c := a.begin("kill").Exits(0)
-	equal(t, "the signals", c.Signals(""), "KILL")
+	proctest.Equal(t, "the signals", c.Signals(""), "KILL")
 	holds(t, evidence(t, c.Ends("", event.Killed)), "com.acme.Plain")
-	equal(t, "the end", a.Wait(t).Signal().String(), "killed")
-	equal(t, "the output", a.Output(), "ready\n")
+	proctest.Equal(t, "the end", a.Wait(t).Signal().String(), "killed")
+	proctest.Equal(t, "the output", a.Output(), "ready\n")
 }

@@ -8,6 +8,7 @@ import (
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/java/javatest"
+	"softstop.example/softstop/proc/proctest"
 	"softstop.example/softstop/ui/e2e"
 )
 
@@ -16,17 +17,17 @@ func TestLibraryIsDrainedAndReportsNothingTwice(t *testing.T) {
 	onJDKs(t, func(t *testing.T, jdk int) {
 		a := start(t, javatest.Library(t, jdk, "pool"))
 		c := a.begin("stop").AwaitStdout(`"state":"draining"`)
-		equal(t, "the signals while it drains", c.Signals(""), "")
+		proctest.Equal(t, "the signals while it drains", c.Signals(""), "")
 		a.open("go")
 		ends(t, c, event.Stopped, "TERM")
 		holds(t, a.Output(), "deregister ready=false\n", "task\n", "db\n", "jvm hook\n")
-		equal(t, "the tasks run", strings.Count(a.Output(), "task\n"), 6)
-		equal(t, "the reports", reported(c), "hook db done, hook deregister done, hook other done, pool workers done")
+		proctest.Equal(t, "the tasks run", strings.Count(a.Output(), "task\n"), 6)
+		proctest.Equal(t, "the reports", reported(c), "hook db done, hook deregister done, hook other done, pool workers done")
 		said := map[event.Body]bool{}
 		for _, e := range c.Events() {
 			switch e.Body.(type) {
 			case event.Pool, event.Hook, event.Phase:
-				equal(t, fmt.Sprintf("whether %+v is said twice", e.Body), said[e.Body], false)
+				proctest.Equal(t, fmt.Sprintf("whether %+v is said twice", e.Body), said[e.Body], false)
 				said[e.Body] = true
 			}
 		}
@@ -37,10 +38,10 @@ func TestLibraryIsLeftDrainedAndStoppedLater(t *testing.T) {
 	onJDKs(t, func(t *testing.T, jdk int) {
 		a := start(t, javatest.Library(t, jdk, "idle"))
 		a.stop(event.Drained, "", "--drain-only")
-		equal(t, "the output", a.Output(), "ready\nderegister ready=false\n")
-		equal(t, "whether it was attached to", a.attached(), jdk == 8)
+		proctest.Equal(t, "the output", a.Output(), "ready\nderegister ready=false\n")
+		proctest.Equal(t, "whether it was attached to", a.attached(), jdk == 8)
 		a.stop(event.Stopped, "TERM")
-		equal(t, "the output", a.Output(), "ready\nderegister ready=false\ndb\njvm hook\n")
+		proctest.Equal(t, "the output", a.Output(), "ready\nderegister ready=false\ndb\njvm hook\n")
 	}, 8, 17)
 }
 

@@ -39,6 +39,7 @@ type server struct {
 }
 
 func newServer(t *testing.T) *server {
+	proctest.NeedNamespaces(t)
 	s := &server{t: t, dir: proctest.Dir(t), port: proctest.Port(t)}
 	// Supervisors put their children in groups of their own, which only this folder ties to the test.
 	t.Cleanup(func() { proc.KillAll(proc.Default(), func(p *proc.Process) bool { return p.Cwd() == s.dir }) })

@@ -51,11 +51,11 @@ func TestActionsRunInOrderBeforeTheSignal(t *testing.T) {
 	defer balancer.Close()
 
 	s.run(0, "stop", "app", "--dry-run").Says("tee left", "PUT http://")
-	equal(t, "what a dry run did", s.read("left"), "")
+	proctest.Equal(t, "what a dry run did", s.read("left"), "")
 	stop := s.run(0, "stop", "app", "--json")
-	equal(t, "the call", <-calls, fmt.Sprintf("PUT /app?now k down after app %d\n", app.PID))
-	equal(t, "the detail", lastHook(t, stop, "exec kill").Detail, fmt.Sprintf("app %d", app.PID))
-	equal(t, "signals", stop.Signals("app"), "TERM")
+	proctest.Equal(t, "the call", <-calls, fmt.Sprintf("PUT /app?now k down after app %d\n", app.PID))
+	proctest.Equal(t, "the detail", lastHook(t, stop, "exec kill").Detail, fmt.Sprintf("app %d", app.PID))
+	proctest.Equal(t, "signals", stop.Signals("app"), "TERM")
 }
 
 func TestAFailedActionShortensNothing(t *testing.T) {
@@ -65,8 +65,8 @@ func TestAFailedActionShortensNothing(t *testing.T) {
 	stop := s.run(4, "stop", "app", "--json").Says("exit status 3", "connection refused")
 	stop.Ends("app", event.Incomplete)
 	failed := lastHook(t, stop, "exec echo")
-	equal(t, "the failed action", fmt.Sprint(failed.State, ": ", failed.Detail), "failed: no route")
-	equal(t, "the third action", lastHook(t, stop, "exec touch").State, report.Done)
+	proctest.Equal(t, "the failed action", fmt.Sprint(failed.State, ": ", failed.Detail), "failed: no route")
+	proctest.Equal(t, "the third action", lastHook(t, stop, "exec touch").State, report.Done)
 	stages := e2e.All[event.Stage](stop, "app")
 	if last := stages[len(stages)-1]; last.Is.Stage != report.Terminate || last.Is.Deadline.Sub(last.Time) < 55*time.Second {
 		t.Fatalf("the last stage: %+v", last)
@@ -78,9 +78,9 @@ func TestTheDeadlineEndsAnActionWithItsChildren(t *testing.T) {
 	proctest.Need(t, "setsid")
 	s, _ := sleeper(t, `drain: {timeout: 1, exec: "trap '' TERM; echo $$ >pids; (setsid sleep 100 & echo $! >>pids); sleep 100 & echo $! >>pids; wait"}`)
 	stop := s.run(4, "stop", "app", "--json")
-	equal(t, "the action", lastHook(t, stop, "exec trap").State, report.Timeout)
+	proctest.Equal(t, "the action", lastHook(t, stop, "exec trap").State, report.Timeout)
 	pids := strings.Fields(s.read("pids"))
-	equal(t, "its processes", len(pids), 3)
+	proctest.Equal(t, "its processes", len(pids), 3)
 	for _, word := range pids {
 		pid, _ := strconv.Atoi(word)
 		proctest.Eventually(t, "process "+word+" ends", func() bool { return !proc.Read(proc.Default(), pid).Running() })
@@ -101,7 +101,7 @@ func TestADrainWaitsUntilNoClientIsLeft(t *testing.T) {
 	defer client.Close()
 	fmt.Fprint(client, "GET / HTTP/1.0\r\n")
 	stop := s.begin("stop", "app", "--json").AwaitStdout(`"connections":1`)
-	equal(t, "signals while a client is connected", stop.Signals("app"), "")
+	proctest.Equal(t, "signals while a client is connected", stop.Signals("app"), "")
 	fmt.Fprint(client, "\r\n")
 	if answer, _ := io.ReadAll(client); !strings.HasPrefix(string(answer), "HTTP/1.0 200") {
 		t.Fatalf("the answer: %q", answer)

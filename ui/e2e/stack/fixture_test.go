@@ -36,6 +36,7 @@ type stack struct {
 
 func newStack(t *testing.T, file string) *stack {
 	t.Helper()
+	proctest.NeedNamespaces(t)
 	s := &stack{t: t, dir: proctest.Dir(t), state: proctest.Dir(t), ports: map[string]int{}}
 	s.write("softstop.yaml", file)
 	t.Cleanup(func() { _ = s.command("kill", "--stack", "--kill", "always").Run() })
@@ -145,11 +146,4 @@ func steps(c *e2e.Call) string {
 		}
 	}
 	return strings.Join(list, " ")
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s:\ngot  %v\nwant %v", what, got, want)
-	}
 }

@@ -35,7 +35,7 @@ func TestTheHistoryTellsOfARunAndHoldsNoSecret(t *testing.T) {
 	s.run(0, "history", "last").Says("exec sleep", "TERM", "KILL", "killed", "exit status 1")
 	s.run(1, "history", "20200101-000000-000000")
 	records, _ := filepath.Glob(s.state + "/softstop/*.jsonl")
-	equal(t, "records", len(records), 2)
+	proctest.Equal(t, "records", len(records), 2)
 	files, _ := filepath.Glob(s.state + "/softstop/*")
 	for _, file := range files {
 		if text, _ := os.ReadFile(file); strings.Contains(string(text), "hunter2") {

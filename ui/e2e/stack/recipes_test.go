@@ -72,7 +72,7 @@ func TestTheSystemdRecipe(t *testing.T) {
 	for _, main := range []string{"", fmt.Sprint(app.PID), fmt.Sprint(app.PID)} {
 		e2e.Start(t, s.inside(execStop(t, main))).Exits(0)
 		if main != "" {
-			equal(t, "the signal", app.Wait(t).Signal(), syscall.SIGTERM)
+			proctest.Equal(t, "the signal", app.Wait(t).Signal(), syscall.SIGTERM)
 		}
 	}
 }
@@ -85,7 +85,7 @@ func TestExecStopGoesOnUnderTheStopThatCalledSystemctl(t *testing.T) {
 	operator := e2e.Start(t, e2e.Command(t, "stop", "--json", "--term", "WINCH", "--term-timeout", "10m", pid)).AwaitStdout(`"signal":"WINCH"`)
 	e2e.Run(t, 2, "stop", pid).Says("already being stopped")
 	e2e.Start(t, s.inside(execStop(t, pid))).Exits(0)
-	equal(t, "the signal", app.Wait(t).Signal(), syscall.SIGTERM)
+	proctest.Equal(t, "the signal", app.Wait(t).Signal(), syscall.SIGTERM)
 	operator.Exits(0)
 }
 
@@ -112,5 +112,5 @@ func TestTheKubernetesRecipe(t *testing.T) {
 		t.Fatalf("it is not drained and running: %v", err)
 	}
 	s.ok(syscall.Kill(app.PID, syscall.SIGTERM))
-	equal(t, "its exit code", container.Wait(t).ExitStatus(), 143)
+	proctest.Equal(t, "its exit code", container.Wait(t).ExitStatus(), 143)
 }

@@ -46,7 +46,7 @@ func TestAWholeStack(t *testing.T) {
 		stops  = "gateway:drain gateway:stopped orders:drain orders:stopped billing:drain billing:stopped cache:terminate cache:stopped"
 	)
 	s.run(3, "status", "--stack")
-	equal(t, "start", steps(s.run(0, "start", "--stack", "--json")), starts)
+	proctest.Equal(t, "start", steps(s.run(0, "start", "--stack", "--json")), starts)
 	s.ok(s.post("gateway", "/"))
 
 	orders := s.process("orders")
@@ -55,8 +55,8 @@ func TestAWholeStack(t *testing.T) {
 	s.run(0, "start", "--stack", "--json").Ends("orders", event.Running)
 	s.run(0, "stop", "billing", "--dry-run").Says("orders")
 
-	equal(t, "restart", steps(s.run(0, "restart", "--stack", "--json")), stops+" "+starts)
-	equal(t, "the old orders runs", orders.Again().Running(), false)
+	proctest.Equal(t, "restart", steps(s.run(0, "restart", "--stack", "--json")), stops+" "+starts)
+	proctest.Equal(t, "the old orders runs", orders.Again().Running(), false)
 
 	held := make(chan error)
 	go func() { held <- s.post("gateway", "/hold") }()
@@ -64,13 +64,13 @@ func TestAWholeStack(t *testing.T) {
 	stop := s.begin("stop", "--stack", "--json").AwaitStdout(`"signal":"QUIT"`)
 	s.write("release", "")
 	s.ok(<-held)
-	equal(t, "stop", steps(stop.Exits(0)), stops)
+	proctest.Equal(t, "stop", steps(stop.Exits(0)), stops)
 	s.run(3, "status", "--stack")
 	s.run(0, "stop", "--stack")
 
 	s.run(0, "start", "--stack")
 	count, _ := exec.Command("redis-cli", "-p", fmt.Sprint(s.port("redis")), "get", "orders").Output()
-	equal(t, "the orders that redis has kept", string(count), "2\n")
+	proctest.Equal(t, "the orders that redis has kept", string(count), "2\n")
 	kill := s.run(5, "kill", "--stack", "--json")
 	kill.Ends("cache", event.Held)
 	if got := steps(kill); !strings.HasPrefix(got, "gateway:kill gateway:killed orders:kill orders:killed billing:kill billing:killed") {
@@ -78,7 +78,7 @@ func TestAWholeStack(t *testing.T) {
 	}
 	s.run(0, "kill", "--stack", "--kill", "always")
 	for name, port := range s.ports {
-		equal(t, name+" listens", proctest.Listens(port), false)
+		proctest.Equal(t, name+" listens", proctest.Listens(port), false)
 	}
 }
 
@@ -123,15 +123,15 @@ func TestARollingRestartFailsNoRequest(t *testing.T) {
 	proctest.Eventually(t, "requests are served", func() bool { return served.Load() > 10 })
 	roll := []string{"restart", "web1", "web2", "web3", "--parallel", "1", "--json"}
 	turn := func(name string) string { return fmt.Sprintf("%[1]s:drain %[1]s:stopped %[1]s:start %[1]s:", name) }
-	equal(t, "the roll", steps(s.run(0, roll...)), turn("web1")+"started "+turn("web2")+"started "+turn("web3")+"started")
+	proctest.Equal(t, "the roll", steps(s.run(0, roll...)), turn("web1")+"started "+turn("web2")+"started "+turn("web3")+"started")
 
 	third := s.process("web3")
 	s.write("web2.broken", "")
 	halted := s.run(5, roll...)
-	equal(t, "the halted roll", steps(halted), turn("web1")+"started "+turn("web2")+"failed web3:skipped")
+	proctest.Equal(t, "the halted roll", steps(halted), turn("web1")+"started "+turn("web2")+"failed web3:skipped")
 	if log := halted.Ends("web2", event.Failed).Log; !strings.Contains(strings.Join(log, "\n"), "cannot read the settings") {
 		t.Errorf("the log: %q", log)
 	}
-	equal(t, "the third's PID", s.process("web3").PID, third.PID)
+	proctest.Equal(t, "the third's PID", s.process("web3").PID, third.PID)
 	s.ok(s.post("web3", "/ready"))
 }

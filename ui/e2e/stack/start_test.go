@@ -42,8 +42,8 @@ func TestManyStartsGiveOneProcess(t *testing.T) {
 		outcomes = append(outcomes, steps(c.Exits(0)))
 	}
 	slices.Sort(outcomes)
-	equal(t, "outcomes", fmt.Sprint(outcomes), "[app:start app:running app:start app:running app:start app:running app:start app:started]")
-	equal(t, "starts", s.read("starts"), "x\n")
+	proctest.Equal(t, "outcomes", fmt.Sprint(outcomes), "[app:start app:running app:start app:running app:start app:running app:start app:started]")
+	proctest.Equal(t, "starts", s.read("starts"), "x\n")
 }
 
 func TestTwoUsersStartOneProcess(t *testing.T) {
@@ -60,7 +60,7 @@ func TestTwoUsersStartOneProcess(t *testing.T) {
 	s.write("go", "")
 	first.Exits(0)
 	second.Exits(0).Ends("app", event.Running)
-	equal(t, "starts", s.read("starts"), "x\n")
+	proctest.Equal(t, "starts", s.read("starts"), "x\n")
 }
 
 func TestAServiceOutlivesItsTerminalAndInheritsNothing(t *testing.T) {
@@ -75,7 +75,7 @@ func TestAServiceOutlivesItsTerminalAndInheritsNothing(t *testing.T) {
 	s.ok(err)
 	go func() { _, _ = io.Copy(io.Discard, terminal) }()
 	s.await("exit", "\n")
-	equal(t, "exit code", s.read("exit"), "0\n")
+	proctest.Equal(t, "exit code", s.read("exit"), "0\n")
 	// The kernel hangs up the terminal's foreground group when its session leader ends.
 	s.ok(shell.Process.Signal(syscall.SIGHUP))
 	_ = shell.Wait()
@@ -86,11 +86,11 @@ func TestAServiceOutlivesItsTerminalAndInheritsNothing(t *testing.T) {
 	for i := range files {
 		files[i], _ = os.Readlink(files[i])
 	}
-	equal(t, "open files", fmt.Sprint(files), fmt.Sprint([]string{os.DevNull, s.path("app.out"), s.path("app.out")}))
+	proctest.Equal(t, "open files", fmt.Sprint(files), fmt.Sprint([]string{os.DevNull, s.path("app.out"), s.path("app.out")}))
 	if status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", app.PID)); !regexp.MustCompile(`SigBlk:\s0+\nSigIgn:\s0+\n`).Match(status) {
 		t.Errorf("it blocks or ignores a signal:\n%s", status)
 	}
-	equal(t, "has a terminal", app.Stat().Terminal, false)
+	proctest.Equal(t, "has a terminal", app.Stat().Terminal, false)
 }
 
 func TestAFailedStartHoldsBackItsDependants(t *testing.T) {
@@ -129,8 +129,8 @@ func TestRootRestartsAsTheOldUser(t *testing.T) {
 	e2e.Start(t, restart).Exits(0)
 	old.Wait(t)
 	app := s.process("app")
-	equal(t, "the new process", fmt.Sprint(app.Status().UID, app.Status().EGID, app.Status().Groups, app.Getenv("TOKEN")), "65534 65534 [77]")
-	equal(t, "its USER", app.Getenv("USER"), proc.UserName(65534))
+	proctest.Equal(t, "the new process", fmt.Sprint(app.Status().UID, app.Status().EGID, app.Status().Groups, app.Getenv("TOKEN")), "65534 65534 [77]")
+	proctest.Equal(t, "its USER", app.Getenv("USER"), proc.UserName(65534))
 }
 
 func TestRestartRefusesBeforeItStopsAnything(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 
 func reporter(t *testing.T, env ...string) *proctest.Process {
 	t.Helper()
+	proctest.Anywhere(t)
 	cmd := exec.Command(proctest.Need(t, "/usr/bin/python3"), filepath.Join(e2e.Root(), "testdata", "apps", "reporter.py"), "orders")
 	cmd.Env = append(os.Environ(), env...)
 	p := proctest.Start(t, cmd)
@@ -31,6 +32,7 @@ func reporter(t *testing.T, env ...string) *proctest.Process {
 // speaker starts an app that holds TERM back, greets one console, and then runs some Python.
 func speaker(t *testing.T, script string) *proctest.Process {
 	t.Helper()
+	proctest.Anywhere(t)
 	cmd := exec.Command(proctest.Need(t, "/usr/bin/python3"), "-c", `import itertools, os, signal, socket, time
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
 listener = socket.socket(socket.AF_UNIX)

@@ -20,6 +20,7 @@ import (
 // shell starts a script that prints "ready".
 func shell(t *testing.T, script string) *proctest.Process {
 	t.Helper()
+	proctest.Anywhere(t)
 	p := proctest.Start(t, exec.Command("sh", "-c", script))
 	p.Await(t, "ready")
 	return p
@@ -78,6 +79,7 @@ func TestAProcessThatBecomesAZombieHasStopped(t *testing.T) {
 
 func TestASuspendedProcessRunsItsHandler(t *testing.T) {
 	t.Parallel()
+	proctest.Anywhere(t)
 	p := shell(t, "exec "+server(t, proctest.Port(t)))
 	p.Signal(t, syscall.SIGSTOP)
 	proctest.Eventually(t, "it is suspended", func() bool { return proc.Read(proc.Default(), p.PID).Stat().Suspended })
@@ -87,6 +89,7 @@ func TestASuspendedProcessRunsItsHandler(t *testing.T) {
 
 func TestAWrapperIsLookedThrough(t *testing.T) {
 	t.Parallel()
+	proctest.Anywhere(t)
 	p := shell(t, server(t, proctest.Port(t))+" | tee /dev/null; echo cleaned up")
 	call := stop(t, 0, p.PID)
 	results := e2e.All[event.Result](call, "")
@@ -97,6 +100,7 @@ func TestAWrapperIsLookedThrough(t *testing.T) {
 
 func TestALockIsLookedThrough(t *testing.T) {
 	t.Parallel()
+	proctest.Anywhere(t)
 	p := shell(t, "exec "+proctest.Need(t, "flock")+" "+filepath.Join(t.TempDir(), "lock")+" "+server(t, proctest.Port(t)))
 	if stop(t, 0, p.PID).Ends("server.py", event.Stopped); p.Wait(t) != 0 {
 		t.Errorf("the wrapper ended with %v", p.Wait(t))
@@ -122,6 +126,7 @@ time.sleep(600)
 
 func TestAWrapperThatOutlivesItsServersGetsTERM(t *testing.T) {
 	t.Parallel()
+	proctest.Anywhere(t)
 	ports := []int{proctest.Port(t), proctest.Port(t)}
 	p := shell(t, server(t, ports[0])+" & "+server(t, ports[1])+" & sleep 600; true")
 	proctest.Eventually(t, "both are ready", func() bool { return strings.Count(p.Output(), "ready") == 2 })
@@ -166,6 +171,7 @@ func TestACrashIsIncomplete(t *testing.T) {
 
 func TestAnUnhandledDrainSignalIsNotSent(t *testing.T) {
 	t.Parallel()
+	proctest.Anywhere(t)
 	p := proctest.Start(t, exec.Command("sleep", "600"))
 	stop(t, 0, p.PID, "--drain", "12").Says("does not handle USR2")
 	if got := p.Wait(t).Signal(); got != syscall.SIGTERM {
@@ -229,6 +235,7 @@ func TestTheRestOfTheCallIsNeverSelected(t *testing.T) {
 
 func TestAServiceUnderAnInteractiveShellIsNotSwallowed(t *testing.T) {
 	t.Parallel()
+	proctest.Anywhere(t)
 	cmd := exec.Command("sh", "-i")
 	typed, err := cmd.StdinPipe()
 	if err != nil {

@@ -27,7 +27,7 @@ func prepareAndRun() int {
 	self := must(os.Executable())
 	steps := append(installs(),
 		[]string{"mkdir", bin},
-		[]string{"cc", "-O2", "-o", bin + "/fixture", "ui/e2e/bench/testdata/fixture.c"},
+		[]string{"cc", "-O2", "-o", bin + "/fixture", ".dev/bench/testdata/fixture.c"},
 		[]string{"cp", self, bin + "/" + appName},
 	)
 	// Each is a file of its own, or a search by executable would find them all.

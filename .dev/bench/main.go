@@ -3,7 +3,7 @@
 // Bench times softstop beside its peers, as whole processes, in a process table of its own, and prints a Markdown
 // table.
 //
-//	go run ./ui/e2e/bench [-binary PATH] [-crowd N] [-runs N] [-sh COMMAND] [ROW...]
+//	go run ./.dev/bench [-binary PATH] [-crowd N] [-runs N] [-sh COMMAND] [ROW...]
 package main
 
 import (
@@ -44,7 +44,7 @@ func rows() []row {
 }
 
 func usage() {
-	fmt.Fprintln(os.Stderr, "usage: go run ./ui/e2e/bench [FLAG...] [ROW or GROUP...]")
+	fmt.Fprintln(os.Stderr, "usage: go run ./.dev/bench [FLAG...] [ROW or GROUP...]")
 	flag.PrintDefaults()
 	fmt.Fprintln(os.Stderr, "rows, with their groups:")
 	for _, r := range rows() {

@@ -1,7 +1,7 @@
 // Command record runs `softstop demo` in a pseudo-terminal, presses its keys, and writes what the screen showed as an
 // animated SVG. From the top of the source tree:
 //
-//	go build && go run ./docs/record ./softstop > docs/demo.svg
+//	go build && go run ./.dev/record ./softstop > docs/demo.svg
 package main
 
 import (

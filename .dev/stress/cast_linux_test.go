@@ -1,7 +1,7 @@
 // Package stress stops crowds of randomly behaving processes, and compares what softstop says with what they record.
 // The full size is
 //
-//	go test ./ui/e2e/stress -v -stops 10000 -kills 300 -seed 7
+//	go test ./.dev/stress -v -stops 10000 -kills 300 -seed 7
 package stress
 
 import (
@@ -107,6 +107,7 @@ var compile = sync.OnceValues(func() ([]byte, error) {
 
 func program(t *testing.T, name string) string {
 	t.Helper()
+	proctest.NeedNamespaces(t)
 	proctest.Need(t, "cc")
 	if out, err := compile(); err != nil {
 		t.Fatalf("%v: %s", err, out)

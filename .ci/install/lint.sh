@@ -1,0 +1,1 @@
+conda_forge lint golangci-lint golangci-lint=2.12.2
