@@ -175,6 +175,7 @@ func TestAReusedPIDIsNeverSignalled(t *testing.T) {
 }
 
 func TestAZombieHasExited(t *testing.T) {
+	proctest.Anywhere(t)
 	contract(t, func(t *testing.T, sys proc.Backend) {
 		parent := shell(t, "sleep 600 & echo $! ready; exec sleep 601")
 		child, _ := strconv.Atoi(strings.Fields(parent.Output())[0])
@@ -197,6 +198,7 @@ func TestAZombieHasExited(t *testing.T) {
 }
 
 func TestASuspendedProcessGetsItsSignal(t *testing.T) {
+	proctest.Anywhere(t)
 	contract(t, func(t *testing.T, sys proc.Backend) {
 		p := shell(t, "trap 'exit 7' TERM; echo ready; kill -STOP $$; exit 8")
 		proctest.Eventually(t, "it is suspended", func() bool { return proc.Read(sys, p.PID).Stat().Suspended })
@@ -241,6 +243,7 @@ func TestAForkingTreeIsKilledWhole(t *testing.T) {
 }
 
 func TestSocketsAreFoundAroundGapsInTheDescriptors(t *testing.T) {
+	proctest.Anywhere(t)
 	contract(t, func(t *testing.T, sys proc.Backend) {
 		for _, layout := range []string{"s", "-s", "--s", "s-s", "ss--s-s"} {
 			cmd := exec.Command("sleep", "600")
@@ -268,6 +271,7 @@ func TestSocketsAreFoundAroundGapsInTheDescriptors(t *testing.T) {
 }
 
 func TestAKillThatComesTooLateIsNeedless(t *testing.T) {
+	proctest.Anywhere(t)
 	for i := range 40 {
 		tree, leaving := tree(t, proc.Default(), sleeper(t).PID), i%2 == 0
 		if leaving {

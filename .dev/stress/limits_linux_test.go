@@ -55,6 +55,7 @@ func TestEveryLimitOfDescriptors(t *testing.T) {
 }
 
 func TestFullDiskUnderTheHistory(t *testing.T) {
+	proctest.NeedNamespaces(t)
 	for name, free := range map[string]int{"from the start": 0, "half way": 8 << 10} {
 		t.Run(name, func(t *testing.T) {
 			const size = 64 << 10
@@ -74,6 +75,7 @@ func TestFullDiskUnderTheHistory(t *testing.T) {
 }
 
 func TestHiddenProcesses(t *testing.T) {
+	proctest.NeedNamespaces(t)
 	nobody := proctest.Nobody(t)
 	hide := func(t *testing.T, level string) {
 		// This /proc belongs to the test's own namespaces.
