@@ -126,6 +126,7 @@ func (s *subject) killedAndTidied(t *testing.T, tmp string) {
 }
 
 func TestRootAttachesToAnotherUser(t *testing.T) {
+	proctest.NeedNamespaces(t)
 	eachJDK(t, 8, func(t *testing.T, j jdk) {
 		cmd := j.app(t, "")
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: proctest.Nobody(t)}
