@@ -163,15 +163,39 @@ func LongestMS(target event.Target, step event.Step) (ms int64) {
 	return ms
 }
 
-// TotalMS plays a plan through the scheduler, with the time that each step takes.
-func TotalMS(plan event.Plan, takes func(event.Target, event.Step) int64) (now int64) {
+// TotalMS is how long a plan takes, given the time of each step.
+func TotalMS(plan event.Plan, takes func(event.Target, event.Step) int64) int64 {
+	return rehearse(plan, func(target event.Target, step event.Step, _ int64) int64 { return takes(target, step) })
+}
+
+// Rounds groups a plan's targets by when they would begin, if every step took the same time.
+func Rounds(plan event.Plan) (rounds [][]event.Target) {
+	last := int64(-1)
+	rehearse(plan, func(target event.Target, step event.Step, now int64) int64 {
+		if step != plan.Verb.Steps()[0] {
+			return 1
+		}
+		if now != last {
+			rounds, last = append(rounds, nil), now
+		}
+		rounds[len(rounds)-1] = append(rounds[len(rounds)-1], target)
+		return 1
+	})
+	for _, round := range rounds {
+		slices.SortFunc(round, func(a, b event.Target) int { return int(a.ID - b.ID) })
+	}
+	return rounds
+}
+
+// rehearse plays a plan through the scheduler and returns when it ends. begin says how long each step takes.
+func rehearse(plan event.Plan, begin func(target event.Target, step event.Step, now int64) int64) (now int64) {
 	type ending struct {
 		stepKey
 		at int64
 	}
 	var running []ending // the last to end comes first
 	s := newSchedule(plan, func(c event.Command) {
-		end := ending{stepKey{c.ID, c.Step}, now + takes(plan.Targets[c.ID-1], c.Step)}
+		end := ending{stepKey{c.ID, c.Step}, now + begin(plan.Targets[c.ID-1], c.Step, now)}
 		at := len(running)
 		for at > 0 && running[at-1].at < end.at {
 			at--
