@@ -51,7 +51,7 @@ func TestBuiltinsAreSound(t *testing.T) {
 		if p.Role == "" {
 			t.Errorf("%s has no role", p.Name)
 		}
-		if p.Role == Store && *p.Terminate.Timeout < 15*time.Minute {
+		if p.Role == Store && !p.Terminate.None && *p.Terminate.Timeout < 15*time.Minute {
 			t.Errorf("%s is a store with little time", p.Name)
 		}
 	}

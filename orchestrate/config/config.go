@@ -109,6 +109,15 @@ type Rules struct {
 	Harmful map[proc.Signal]string
 	// Idle matches the title of a process that has no work in hand. Its client connections do not count.
 	Idle *regexp.Regexp
+	// Jobs is set for a worker, whose jobs in hand are counted.
+	Jobs *Jobs
+}
+
+// Jobs says how to count a worker's jobs in hand.
+type Jobs struct {
+	// Title matches the title of a process that has one job, or as many as the first group says. Without it, each busy
+	// child of the main process has one.
+	Title *regexp.Regexp
 }
 
 // Role orders targets that have no declared order.

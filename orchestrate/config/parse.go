@@ -169,11 +169,19 @@ func (r *reader) profile(e entry) *Profile {
 		"process": func(e entry) { p.Process = r.words(e, func(string, *yaml.Node) {}) },
 		"match":   func(e entry) { p.Match = r.pattern(e) },
 		"except":  func(e entry) { p.Except = r.pattern(e) },
+		"jobs":    func(e entry) { p.Jobs = r.jobs(e) },
 	}
 	maps.Copy(known, r.ruleFields(&p.Rules))
 	e.key = "profile " + p.Name
 	r.read(e, known)
 	return p
+}
+
+func (r *reader) jobs(e entry) *Jobs {
+	if strings.EqualFold(r.line(e), "children") {
+		return &Jobs{}
+	}
+	return &Jobs{Title: r.pattern(e)}
 }
 
 func (r *reader) fileProfile(e entry, refs *references) *Profile {

@@ -17,6 +17,7 @@ func (r Rules) Over(base Rules) Rules {
 		Kill:      cmp.Or(r.Kill, base.Kill),
 		OKExit:    slices.Concat(r.OKExit, base.OKExit),
 		Idle:      cmp.Or(r.Idle, base.Idle),
+		Jobs:      cmp.Or(r.Jobs, base.Jobs),
 	}
 	if len(r.Harmful)+len(base.Harmful) > 0 {
 		out.Harmful = map[proc.Signal]string{}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"syscall"
 	"time"
 
 	"softstop.example/softstop/orchestrate/config"
@@ -41,9 +42,11 @@ func Adapt(profile *config.Profile, p *proc.Process) (rules config.Rules, warnin
 	case "uwsgi":
 		f.uwsgi()
 	case "unicorn":
-		f.ruby("timeout", option(words(p), "-c", "--config-file"))
+		f.unicorn()
 	case "puma":
-		f.ruby("worker_shutdown_timeout", cmp.Or(option(words(p), "-C", "--config"), "config/puma.rb"))
+		f.puma()
+	case "memcached":
+		f.memcached()
 	case "sidekiq":
 		f.sidekiq()
 		own = profile.Own.Terminate
@@ -83,6 +86,10 @@ func (f *fitting) limit(stage *config.StageRules, key, text string, unit time.Du
 		f.unknown(key, err)
 		return
 	}
+	outlast(stage, limit)
+}
+
+func outlast(stage *config.StageRules, limit time.Duration) {
 	stage.Limit, stage.Timeout = &limit, new(limit+margin)
 }
 
@@ -153,9 +160,24 @@ func (f *fitting) apache() {
 }
 
 func (f *fitting) caddy() {
-	const key = "grace_period"
-	value, _ := f.setting(dialect{comments: "#"}, cmp.Or(option(f.p.Args(), "-c", "--config", "-config"), "Caddyfile"), key)
-	f.optionalLimit(key, value, time.Second)
+	name := cmp.Or(option(f.p.Args(), "-c", "--config", "-config"), "Caddyfile")
+	syntax, unit := dialect{comments: "#"}, time.Second
+	if path.Ext(name) == ".json" {
+		syntax, unit = dialect{ends: ",{}"}, time.Nanosecond
+	}
+	grace, _ := f.setting(syntax, name, "grace_period")
+	f.optionalLimit("grace_period", grace, unit)
+
+	// It goes on serving through the delay, and its grace begins after that.
+	text, _ := f.setting(syntax, name, "shutdown_delay")
+	delay, err := parseLimit(cmp.Or(text, "0"), unit)
+	if err != nil {
+		f.unknown("shutdown_delay", err)
+	}
+	f.Drain.Timeout = new(*f.Drain.Timeout + delay)
+	if f.Drain.Limit != nil {
+		f.Drain.Limit = new(*f.Drain.Limit + delay)
+	}
 }
 
 func (f *fitting) phpFPM() {
@@ -222,21 +244,9 @@ func (f *fitting) gunicornFile(key, given string) (string, error) {
 	return value, err
 }
 
-func (f *fitting) ruby(key, name string) {
-	if name != "" {
-		value, _ := f.setting(dialect{comments: "#", ends: ";"}, name, key)
-		f.limit(&f.Drain, key, value, time.Second)
+// memcached with a memory file keeps its items through a restart, but only after USR1.
+func (f *fitting) memcached() {
+	if option(f.p.Args(), "-e", "--memory-file") != "" {
+		f.Terminate.Actions = []config.Action{{Signal: proc.Signal(syscall.SIGUSR1)}}
 	}
-}
-
-func (f *fitting) sidekiq() {
-	const key = "timeout"
-	value := option(f.p.Args(), "-t", "--timeout")
-	if value == "" {
-		value, _ = f.setting(dialect{comments: "#", topLevel: true}, cmp.Or(option(f.p.Args(), "-C", "--config"), "config/sidekiq.yml"), key)
-	}
-	if value == "" && len(f.p.Args()) == 1 {
-		f.unknown(key, errTitle)
-	}
-	f.limit(&f.Terminate, key, value, time.Second)
 }

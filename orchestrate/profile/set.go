@@ -50,14 +50,8 @@ func (s *Set) Recognise(p *proc.Process) *config.Profile {
 	if p.Kind() != proc.Ordinary || len(p.Args()) == 0 {
 		return nil
 	}
-	program, exe := unversioned(p.Program()), unversioned(path.Base(p.Exe()))
-	called := func(name string) bool {
-		if p.IsJava() {
-			// Only a main class counts: postgres.jar is someone's app.
-			return strings.Contains(name, ".") && p.Is(name)
-		}
-		return name == program || name == exe || p.Is(name)
-	}
+	names := namesOf(p)
+	called := func(name string) bool { return slices.Contains(names, name) }
 	for _, b := range config.Builtins() {
 		if !slices.ContainsFunc(b.Process, called) {
 			continue
@@ -73,8 +67,25 @@ func (s *Set) Recognise(p *proc.Process) *config.Profile {
 	return nil
 }
 
-// unversioned turns mongod-7.0 into mongod.
-func unversioned(name string) string { return strings.TrimRight(name, "0123456789.-_") }
+// namesOf lists the names by which a built-in profile may know a process.
+func namesOf(p *proc.Process) []string {
+	script := path.Base(p.Script())
+	if p.IsJava() {
+		// Only the whole name of a main class or jar counts: postgres.jar is someone's app.
+		if !strings.Contains(script, ".") {
+			return nil
+		}
+		return []string{script}
+	}
+	program, exe := p.Program(), path.Base(p.Exe())
+	return []string{program, bare(program), exe, bare(exe), script}
+}
+
+// bare drops a version and the decoration of a title: it turns mongod-7.0, [celeryd and rq:worker:NAME into one word.
+func bare(name string) string {
+	name, _, _ = strings.Cut(strings.TrimPrefix(name, "["), ":")
+	return strings.TrimRight(name, "0123456789.-_")
+}
 
 func describes(profile *config.Profile, p *proc.Process) bool {
 	if len(profile.Process) == 0 {

@@ -100,7 +100,7 @@ func (d dialect) statements(text string) iter.Seq2[string, string] {
 				statement = strings.TrimPrefix(strings.TrimSpace(statement), ":")
 				at := strings.IndexAny(statement+" ", " \t=:(")
 				value := strings.Trim(strings.TrimLeft(statement[at:], " \t=:("), " \t)\"'")
-				if at > 0 && !yield(strings.ToLower(statement[:at]), value) {
+				if at > 0 && !yield(strings.ToLower(strings.Trim(statement[:at], `"`)), value) {
 					return
 				}
 			}

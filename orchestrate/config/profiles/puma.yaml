@@ -1,6 +1,6 @@
 process: [puma]
 role: app
-drain: {signal: TERM, timeout: 35s, limit: 30s}
+drain: {signal: TERM, timeout: 35s}
 terminate: TERM
 harmful:
   USR2: restarts it

@@ -1,0 +1,5 @@
+process: [envoy, envoy-static]
+role: proxy
+# No signal drains it, and TERM closes every connection at once.
+drain: {until: no-connections, timeout: 30s}
+terminate: TERM
