@@ -73,6 +73,10 @@ type Status struct {
 	UID, EUID, EGID int
 	Groups          []int
 	Ignored, Caught Signals
+	// Pending are the signals that have been sent to the process and not yet taken.
+	Pending Signals
+	// Switches counts the times that the first thread has left the CPU.
+	Switches int64
 }
 
 // ReadStatus reads the status file of a process.
@@ -110,6 +114,10 @@ func ParseStatus(text []byte) (Status, error) {
 			for group := range bytes.FieldsSeq(value) {
 				s.Groups = append(s.Groups, int(Decimal(group)))
 			}
+		case "ShdPnd":
+			s.Pending = mask(value)
+		case "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches":
+			s.Switches += Decimal(value)
 		case "SigIgn":
 			s.Ignored = mask(value)
 		case "SigCgt":
