@@ -5,8 +5,6 @@ import (
 	"strings"
 	"sync"
 
-	"softstop.example/softstop/proc"
-	"softstop.example/softstop/proc/fault"
 	"softstop.example/softstop/proc/procfs"
 )
 
@@ -24,24 +22,23 @@ type place struct {
 
 func (p place) shortID() string { return p.container[:12] }
 
-// readCgroup is a variable because a test cannot join another manager's control group.
-var readCgroup = func(pid int) string {
+func placeOf(pid int) place {
 	var buf [1024]byte
 	text, _ := procfs.Read(pid, "cgroup", buf[:0])
-	return string(text)
+	return parseCgroup(string(text))
 }
-
-func placeOf(pid int) place { return parseCgroup(readCgroup(pid)) }
 
 // parseCgroup reads systemd's version 1 hierarchy if the process has a place in it, and otherwise the unified one.
 // A host with neither shows its containers under the pids controller.
 func parseCgroup(text string) place {
 	for _, prefix := range []string{":name=systemd:", "0::", ":pids:"} {
 		for line := range strings.Lines(text) {
-			if before, path, ok := strings.Cut(strings.TrimSuffix(line, "\n"), prefix); ok && strings.Trim(before, "0123456789") == "" {
-				if in := parsePath(path); in != (place{}) {
-					return in
-				}
+			number, path, found := strings.Cut(strings.TrimSuffix(line, "\n"), prefix)
+			if !found || strings.Trim(number, "0123456789") != "" {
+				continue
+			}
+			if in := parsePath(path); in != (place{}) {
+				return in
 			}
 		}
 	}
@@ -90,14 +87,4 @@ func containerOf(previous, part string) (runtime, id string) {
 		return "podman", id
 	}
 	return "", ""
-}
-
-func refusePod(main *proc.Process, in place) error {
-	// The kubelet sets this to the pod's name, unless the pod shares the node's network or names itself.
-	name := main.Getenv("HOSTNAME")
-	if name == "" || name[0] == '-' || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-") != "" {
-		name = "POD"
-	}
-	return fault.New("%s runs in the Kubernetes pod with UID %s, and the kubelet would start it again", main, in.pod).
-		Try("scale its workload down with kubectl scale, or replace the pod with: kubectl delete pod %s", name)
 }

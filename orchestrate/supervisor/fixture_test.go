@@ -1,32 +1,23 @@
 package supervisor
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
 	"softstop.example/softstop/orchestrate/action"
+	"softstop.example/softstop/orchestrate/supervisor/supervisortest"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
 	"softstop.example/softstop/proc/proctest"
 )
 
-// cgroups holds the text that a PID shows. No process shows its real one, so no test meets this machine's systemd
-// or Docker.
-var cgroups sync.Map
-
-func TestMain(m *testing.M) {
-	readCgroup = func(pid int) string {
-		text, _ := cgroups.LoadOrStore(pid, "0::/\n")
-		return text.(string)
-	}
-	proctest.Main(m)
-}
+func TestMain(m *testing.M) { supervisortest.Main(m) }
 
 // folder returns a folder that all may enter and only its owner may write.
 func folder(t *testing.T) string {
@@ -119,6 +110,11 @@ func signalled(t *testing.T, c *Control, watched bool, warnings ...string) {
 		t.Fatalf("got %+v, want a plain signal, watched: %v", c, watched)
 	}
 	holds(t, strings.Join(c.Warnings, "\n"), warnings...)
+}
+
+func hasSettings(t *testing.T, c *Control, want Settings) {
+	t.Helper()
+	proctest.Equal(t, "settings", fmt.Sprintf("%+v", c.Settings), fmt.Sprintf("%+v", want))
 }
 
 func run(t *testing.T, c *action.Command) {

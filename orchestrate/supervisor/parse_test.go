@@ -55,7 +55,7 @@ func FuzzCgroup(f *testing.F) {
 func TestSpans(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"1min 30s": 90 * time.Second, "1h": time.Hour, "2.500000s": 2500 * time.Millisecond, "100ms": 100 * time.Millisecond,
-		"infinity": forever, "1d 2h": forever, "1month": forever, "": 0, "soon": 0,
+		"infinity": Forever, "1d 2h": Forever, "1month": Forever, "": 0, "soon": 0,
 	} {
 		if got := parseSpan(text); got != want {
 			t.Errorf("%q: got %s, want %s", text, got, want)
@@ -66,7 +66,7 @@ func TestSpans(t *testing.T) {
 func FuzzSpan(f *testing.F) {
 	f.Add("1min 30s")
 	f.Fuzz(func(t *testing.T, text string) {
-		if got := parseSpan(text); got < 0 || got > forever {
+		if got := parseSpan(text); got < 0 || got > Forever {
 			t.Fatal(got)
 		}
 	})

@@ -1,15 +1,10 @@
 package supervisor
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os/exec"
 	"path/filepath"
@@ -20,7 +15,6 @@ import (
 
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
-	"softstop.example/softstop/proc/inside"
 )
 
 func isPM2Daemon(p *proc.Process) bool { return p.Name() == "PM2" && p.Kind() == proc.Supervisor }
@@ -43,6 +37,7 @@ type pm2App struct {
 		Autorestart   loose `json:"autorestart"`
 		StopExitCodes loose `json:"stop_exit_codes"`
 		KillTimeout   loose `json:"kill_timeout"`
+		StopMessage   loose `json:"shutdown_with_message"`
 		Treekill      loose `json:"treekill"`
 		Cron          loose `json:"cron_restart"`
 		Watch         loose `json:"watch"`
@@ -51,7 +46,7 @@ type pm2App struct {
 	} `json:"pm2_env"`
 }
 
-// loose is a setting of any JSON type, since pm2 keeps whatever its user wrote.
+// loose is a setting of any JSON type, as text. pm2 keeps whatever its user wrote.
 type loose string
 
 func (l *loose) UnmarshalJSON(data []byte) error {
@@ -64,76 +59,6 @@ func (l *loose) UnmarshalJSON(data []byte) error {
 func (l loose) isSet() bool { return !slices.Contains([]loose{"", "false", "0", "[]"}, l) }
 
 func (a pm2App) clustered() bool { return a.Env.Mode == "cluster_mode" }
-
-// askPM2 uses the daemon's socket. pm2 jlist would start a daemon if it found none. It also has the daemon stop the apps
-// with these IDs, right after it has listed them, and does not wait for that.
-func askPM2(daemon *proc.Process, stop ...int) (d pm2) {
-	d = pm2{daemon: daemon, home: cmp.Or(daemon.Getenv("PM2_HOME"), daemon.Getenv("HOME")+"/.pm2")}
-	if !filepath.IsAbs(d.home) {
-		d.home = filepath.Join(daemon.Cwd(), d.home)
-	}
-	conn, peer, err := inside.View{User: operator(daemon)}.Dial(d.home + "/rpc.sock")
-	if err != nil {
-		d.err = fmt.Errorf("its daemon cannot be asked: %w", err)
-		return d
-	}
-	defer conn.Close()
-	if peer != daemon.PID {
-		d.err = fmt.Errorf("another daemon has taken over %s", d.home)
-		return d
-	}
-	_ = conn.SetDeadline(time.Now().Add(askTimeout))
-	request := pm2Call("getMonitorData", "{}")
-	for _, id := range stop {
-		request = append(request, pm2Call("stopProcessId", strconv.Itoa(id))...)
-	}
-	if _, err = conn.Write(request); err == nil {
-		d.apps, err = readApps(bufio.NewReader(conn))
-	}
-	if err != nil {
-		d.err = fmt.Errorf("its daemon gave no list of apps: %w", err)
-	}
-	return d
-}
-
-// pm2Call encodes a message: a version with a count of fields, and then each field after its length. The last is an
-// ID, which the reply repeats.
-func pm2Call(method, argument string) []byte {
-	message := []byte{1<<4 | 2}
-	for _, field := range []string{`j:{"type":"call","method":"` + method + `","args":[` + argument + `]}`, "s:" + method} {
-		message = append(binary.BigEndian.AppendUint32(message, uint32(len(field))), field...)
-	}
-	return message
-}
-
-// readApps skips the replies to other calls.
-func readApps(from io.Reader) ([]pm2App, error) {
-	from = io.LimitReader(from, maxAnswer)
-	var fields [2]bytes.Buffer
-	for fields[1].String() != "s:getMonitorData" {
-		if _, err := io.CopyN(io.Discard, from, 1); err != nil {
-			return nil, err
-		}
-		for i := range fields {
-			var size uint32
-			fields[i].Reset()
-			if err := binary.Read(from, binary.BigEndian, &size); err != nil {
-				return nil, err
-			}
-			if _, err := io.CopyN(&fields[i], from, int64(size)); err != nil {
-				return nil, err
-			}
-		}
-	}
-	var reply struct{ Args [][]pm2App }
-	if err := json.Unmarshal(bytes.TrimPrefix(fields[0].Bytes(), []byte("j:")), &reply); err != nil {
-		return nil, err
-	}
-	if len(reply.Args) == 0 {
-		return nil, errors.New("the reply is empty")
-	}
-	return reply.Args[0], nil
-}
 
 // byHand writes a pm2 command for the operator.
 func (d pm2) byHand(args ...string) string {
@@ -160,49 +85,30 @@ func (d pm2) cli() (*tool, error) {
 	return cli, nil
 }
 
-func (x *target) pm2(at int) (*Control, error) {
-	daemon, child := x.line[at], x.line[at-1]
-	d := x.pm2s.get(daemon, func() pm2 { return askPM2(daemon) })
-	s := service{name: "pm2 app", restarts: always, reach: x.reachOf(at - 1), delay: longestWatch}
+func (l *lineage) pm2(at int) (*Control, error) {
+	daemon, child := l.line[at], l.line[at-1]
+	d := l.pm2s.get(daemon, func() pm2 { return askPM2(daemon) })
+	s := l.serviceAt(at-1, "pm2 app")
 	if d.err != nil {
-		s.unusable, s.byHand, s.comeback = d.err, d.byHand("stop", "NAME"), x.successor(at, s.name)
-		return s.control(x.main, x.spared)
+		s.restarts, s.comeback = always, l.successor(at, s.name)
+		s.unusable, s.byHand = d.err, d.byHand("stop", "NAME")
+		return l.control(s)
 	}
 	found := slices.IndexFunc(d.apps, func(a pm2App) bool { return a.PID == child.PID })
 	if found < 0 {
 		return nil, nil
 	}
 	app := d.apps[found]
-	id := strconv.Itoa(app.ID)
-	s.name, s.byHand = "pm2 app "+string(app.Env.Name), d.byHand("stop", id)
-	switch {
-	case app.Env.Autorestart == "false":
-		s.restarts = never
-	case app.Env.StopExitCodes != "" && app.Env.StopExitCodes != "[]":
-		s.restarts = maybe
-	}
-	s.killsAfter = killTimeout(app.Env.KillTimeout, daemon.Getenv("PM2_KILL_TIMEOUT"))
-	if s.kills = s.killsAfter < forever; !s.kills {
-		s.killsAfter = 0
-	}
-	s.signal, _ = proc.ParseSignal(cmp.Or(daemon.Getenv("PM2_KILL_SIGNAL"), "INT"))
+	s.name = "pm2 app " + string(app.Env.Name)
+	s.Settings, s.restarts, s.warnings = d.settings(app), app.restarts(), d.warnings(app)
+	s.kills, s.killsAfter = !s.NeverKills, s.Timeout
 	s.remedy = "start it with pm2's --stop-exit-codes 0, or with --kill-timeout 86400000"
-	if s.reach == wrapped && app.Env.Treekill == "true" && !slices.ContainsFunc(x.line[1:at], cutsShort) {
+	if s.reach == wrapped && s.Broadcasts && !slices.ContainsFunc(l.line[1:at], cutsShort) {
 		s.reach = direct
 	}
-
-	var cli *tool
-	// pm2 takes a number for a name or a namespace first, and only then for an ID.
-	if slices.ContainsFunc(d.apps, func(a pm2App) bool {
-		return a.ID != app.ID && (a.Env.Name == loose(id) || a.Env.Namespace == loose(id))
-	}) {
-		s.unusable, s.byHand = fmt.Errorf("its ID, %s, is also the name of another app", id), d.byHand("stop", string(app.Env.Name))
-	} else {
-		cli, s.unusable = d.cli()
-	}
-	s.stop, s.start = cli.with("stop", id), cli.with("restart", id)
-	s.afterStop = glance
-	s.warnings = d.warnings(app)
+	d.addCommands(&s, app)
+	s.stopAfterExit = func(ctx context.Context) error { return d.stopAfterExit(ctx, l.Backend, app) }
+	s.watchAfterStop = shortWatch
 	s.comeback = func() string {
 		for _, now := range askPM2(daemon).apps {
 			if now.ID == app.ID && now.PID != app.PID && now.PID != 0 {
@@ -211,8 +117,43 @@ func (x *target) pm2(at int) (*Control, error) {
 		}
 		return ""
 	}
-	s.forestall = func(ctx context.Context) error { return d.forestall(ctx, x.Backend, app) }
-	return s.control(x.main, x.spared)
+	return l.control(s)
+}
+
+func (a pm2App) restarts() restarts {
+	switch {
+	case a.Env.Autorestart == "false":
+		return never
+	case parseExitCodes(string(a.Env.StopExitCodes)) != nil:
+		return maybe
+	}
+	return always
+}
+
+func (d pm2) settings(app pm2App) (s Settings) {
+	s.setSignal(d.daemon.Getenv("PM2_KILL_SIGNAL"), proc.INT)
+	s.setTimeout(killTimeout(app.Env.KillTimeout, d.daemon.Getenv("PM2_KILL_TIMEOUT")))
+	s.Broadcasts = app.Env.Treekill == "true"
+	s.OKExit = parseExitCodes(string(app.Env.StopExitCodes))
+	if app.Env.StopMessage.isSet() || d.daemon.Getenv("PM2_KILL_USE_MESSAGE") != "" {
+		s.Procedure = "shutdown message"
+	}
+	return s
+}
+
+func (d pm2) addCommands(s *service, app pm2App) {
+	id := strconv.Itoa(app.ID)
+	// pm2 takes a number for a name or a namespace first, and only then for an ID.
+	shadows := func(other pm2App) bool {
+		return other.ID != app.ID && slices.Contains([]loose{other.Env.Name, other.Env.Namespace}, loose(id))
+	}
+	if slices.ContainsFunc(d.apps, shadows) {
+		s.unusable, s.byHand = fmt.Errorf("its ID, %s, is also the name of another app", id), d.byHand("stop", string(app.Env.Name))
+		return
+	}
+	var cli *tool
+	cli, s.unusable = d.cli()
+	s.stop, s.start, s.byHand = cli.with("stop", id), cli.with("restart", id), d.byHand("stop", id)
 }
 
 // cutsShort reports whether a wrapper that is signalled kills its command soon after.
@@ -237,7 +178,8 @@ func (d pm2) warnings(app pm2App) (warnings []string) {
 	if app.Env.Watch.isSet() {
 		warnings = append(warnings, "pm2 watches its files, and may start it again when one changes")
 	}
-	if app.clustered() && slices.ContainsFunc(d.apps, func(a pm2App) bool { return a.Env.Name == app.Env.Name && a.ID != app.ID && a.PID != 0 }) {
+	isSibling := func(other pm2App) bool { return other.Env.Name == app.Env.Name && other.ID != app.ID && other.PID != 0 }
+	if app.clustered() && slices.ContainsFunc(d.apps, isSibling) {
 		warnings = append(warnings, "it is one instance of a pm2 cluster, whose port stays open until the last has stopped")
 	}
 	return warnings

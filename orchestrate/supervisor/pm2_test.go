@@ -48,7 +48,9 @@ func TestPM2(t *testing.T) {
 	t.Run("a store never meets the kill timeout", func(t *testing.T) {
 		refused(t, running(t, dir+"/web"), true, "kills it after 1.6s", "--stop-exit-codes 0", "pm2 stop 0")
 		refused(t, running(t, dir+"/overflows"), true, "kills it after 1ms")
-		signalled(t, controlled(t, running(t, dir+"/clean"), true), true, "cron_restart")
+		clean := controlled(t, running(t, dir+"/clean"), true)
+		signalled(t, clean, true, "cron_restart")
+		hasSettings(t, clean, Settings{Signal: proc.INT, SignalIsDefault: true, Broadcasts: true, Timeout: 1600 * time.Millisecond, OKExit: []int{0}})
 		if c := controlled(t, running(t, dir+"/patient"), true); c.Stop == nil || c.KillsAfter != 0 {
 			t.Fatalf("%+v", c)
 		}

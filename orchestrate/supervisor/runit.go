@@ -9,56 +9,79 @@ import (
 	"softstop.example/softstop/proc/inside"
 )
 
+// runitService is a service's folder, in which runsv keeps its state.
+type runitService struct {
+	view inside.View
+	dir  string
+}
+
+// stat is as in "run, want down".
+func (r runitService) stat() string {
+	text, _ := r.view.ReadFile(r.dir+"/supervise/stat", 256)
+	return string(text)
+}
+
+func (r runitService) pid() int {
+	text, _ := r.view.ReadFile(r.dir+"/supervise/pid", 32)
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return pid
+}
+
+// runs reports whether the process is the service, and not its finish script.
+func (r runitService) runs() bool { return strings.HasPrefix(r.stat(), "run") }
+
+func (r runitService) isWantedDown() bool {
+	stat := r.stat()
+	return strings.Contains(stat, "want down") || strings.Contains(stat, "want exit")
+}
+
 // runit is the one supervisor that can be told not to respawn without being told to stop. So its services get the
 // same signals and times as any other process.
-func (x *target) runit(at int) (*Control, error) {
-	runsv, child := x.line[at], x.line[at-1]
-	user, dir := operator(runsv), runsv.Cwd()
-	state := func(dir string) (stat string, pid int) {
-		text, _ := inside.View{User: user}.ReadFile(dir+"/supervise/stat", 256)
-		number, _ := inside.View{User: user}.ReadFile(dir+"/supervise/pid", 32)
-		pid, _ = strconv.Atoi(strings.TrimSpace(string(number)))
-		return string(text), pid
+func (l *lineage) runit(at int) (*Control, error) {
+	runsv, child := l.line[at], l.line[at-1]
+	r := runitService{inside.View{User: operator(runsv)}, runsv.Cwd()}
+	name := filepath.Base(r.dir)
+	log := runitService{r.view, r.dir + "/log"}
+	if r.dir == "" {
+		name = filepath.Base(runsv.Args()[len(runsv.Args())-1])
+	} else if log.pid() == child.PID {
+		r, name = log, name+"/log"
 	}
-	name := filepath.Base(runsv.Args()[len(runsv.Args())-1])
-	if dir != "" {
-		name = filepath.Base(dir)
-		if _, pid := state(dir + "/log"); pid == child.PID {
-			dir, name = dir+"/log", name+"/log"
-		}
-	}
-	s := service{name: "runit service " + name, restarts: always, reach: x.reachOf(at - 1), delay: slowestRespawn}
-	s.byHand, s.comeback = sudo(runsv)+line("sv", "down", name), x.successor(at, s.name)
-
-	var sv *tool
-	stat, pid := state(dir)
-	switch exe := filepath.Base(runsv.Exe()); {
-	case dir == "" || pid == 0:
+	s := l.serviceAt(at-1, "runit service "+name)
+	s.restarts, s.watch = always, slowestRespawn
+	if r.dir == "" || r.pid() == 0 {
 		s.unusable = errors.New("its state cannot be read as this user")
-	case pid != child.PID || !strings.HasPrefix(stat, "run") || exe != "runsv" && exe != "busybox":
-		return nil, nil // a finish or control script
-	default:
-		sv, s.unusable = findTool("sv", user, besides(runsv)...)
-		s.byHand = sudo(runsv) + line("sv", "down", dir)
-		s.comeback = func() string {
-			if stat, pid := state(dir); strings.HasPrefix(stat, "run") && pid != child.PID && pid != 0 {
-				return cameBack(s.name, pid)
-			}
-			return ""
-		}
+		s.byHand, s.comeback = sudo(runsv)+line("sv", "down", name), l.successor(at, s.name)
+		return l.control(s)
 	}
-	if s.start = sv.with("up", dir); strings.Contains(stat, "want down") || strings.Contains(stat, "want exit") {
+	exe := filepath.Base(runsv.Exe())
+	isRunsv := exe == "runsv" || exe == "busybox"
+	if !isRunsv || r.pid() != child.PID || !r.runs() {
+		return nil, nil
+	}
+
+	if r.isWantedDown() {
 		s.restarts = never
 	}
-	if sv == nil || s.restarts == never || s.reach == contained {
-		return s.control(x.main, x.spared)
+	var sv *tool
+	sv, s.unusable = findTool("sv", r.view.User, besides(runsv)...)
+	s.start, s.byHand = sv.with("up", r.dir), sudo(runsv)+line("sv", "down", r.dir)
+	s.comeback = func() string {
+		if pid := r.pid(); pid != 0 && pid != child.PID && r.runs() {
+			return cameBack(s.name, pid)
+		}
+		return ""
 	}
-	return &Control{
-		Name: s.name, Hold: sv.with("once", dir), Unhold: s.start, Start: s.start, Respawn: glance, comeback: s.comeback,
-		// sv does not wait for runsv, and with -v it looks only every 420 ms.
-		held: func() bool {
-			stat, _ := state(dir)
-			return strings.Contains(stat, "down")
-		},
-	}, nil
+	if s.reach == launched {
+		// A hold would stay on a launcher that turns out to be a service of its own.
+		s.stop = sv.with("-w", "10", "down", r.dir)
+	}
+	if sv == nil || s.restarts == never || s.reach >= launched {
+		return l.control(s)
+	}
+	c := l.newControl(s)
+	c.Hold, c.Unhold, c.Start, c.Respawn = sv.with("once", r.dir), s.start, s.start, shortWatch
+	// sv does not wait for runsv, and with -v it looks only every 420 ms.
+	c.holdInForce = func() bool { return strings.Contains(r.stat(), "down") }
+	return c, nil
 }

@@ -1,12 +1,14 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/inside"
@@ -34,7 +36,9 @@ func configPaths(args []string) (paths []string) {
 	script := slices.IndexFunc(args, func(arg string) bool { return strings.HasSuffix(arg, "supervisord") })
 	for i := script + 1; i < len(args); i++ {
 		option, value, joined := strings.Cut(args[i], "=")
-		if letters, rest, ok := strings.Cut(args[i], "c"); ok && strings.HasPrefix(letters, "-") && strings.Trim(letters[1:], "nsk") == "" {
+		// -c may follow options that take no value, as in -nc.
+		letters, rest, hasC := strings.Cut(args[i], "c")
+		if hasC && strings.TrimRight(letters, "nsk") == "-" {
 			option, value, joined = "--configuration", rest, rest != ""
 		}
 		if !joined && i+1 < len(args) {
@@ -66,7 +70,8 @@ func readSupervisordConfig(daemon *proc.Process, user inside.User) (supervisordC
 			if !filepath.IsAbs(c.abs(path)) {
 				continue
 			}
-			if err = read(c.abs(path)); err != nil {
+			err = read(c.abs(path))
+			if err != nil {
 				continue
 			}
 			c.path = c.abs(path)
@@ -92,7 +97,8 @@ func (c supervisordConfig) includes(view inside.View) (paths []string) {
 			if !filepath.IsAbs(pattern) {
 				pattern = filepath.Join(filepath.Dir(c.path), pattern)
 			}
-			if found, _ := filepath.Glob(pattern); len(paths) < maxIncludes {
+			if len(paths) < maxIncludes {
+				found, _ := filepath.Glob(pattern)
 				paths = append(paths, found...)
 			}
 		}
@@ -122,13 +128,16 @@ func (c *supervisordConfig) parse(text, here string, getenv func(string) string)
 			}
 		case line[0] == '[':
 			name, _, _ = strings.Cut(line[1:], "]")
-			if key = ""; c.sections[name] == nil {
+			key = ""
+			if c.sections[name] == nil {
 				c.sections[name] = section{}
 			}
 		case at > 0 && c.sections[name] != nil:
 			key, keyIndent = strings.ToLower(strings.TrimSpace(line[:at])), indent
 			c.sections[name][key] = expand(strings.TrimSpace(line[at+1:]), here, getenv)
-			c.needsEnvironment = c.needsEnvironment || name == "supervisorctl" && strings.Contains(line, "%(ENV_")
+			if name == "supervisorctl" && strings.Contains(line, "%(ENV_") {
+				c.needsEnvironment = true
+			}
 		}
 	}
 }
@@ -171,7 +180,8 @@ func (c supervisordConfig) program(p program) section {
 		name = ""
 		for member := range strings.SplitSeq(group["programs"], ",") {
 			// The processes of one program usually have its name and a number.
-			if member = strings.TrimSpace(member); strings.HasPrefix(p.name, member) && len(member) > len(name) {
+			member = strings.TrimSpace(member)
+			if strings.HasPrefix(p.name, member) && len(member) > len(name) {
 				name = member
 			}
 		}
@@ -182,4 +192,36 @@ func (c supervisordConfig) program(p program) section {
 		}
 	}
 	return nil
+}
+
+// settings reads a program's section, which is nil if it is not known.
+func (p section) settings() (s Settings) {
+	if p == nil {
+		return s
+	}
+	seconds, _ := strconv.ParseInt(cmp.Or(p["stopwaitsecs"], "10"), 10, 32)
+	s.setSignal(p["stopsignal"], proc.TERM)
+	s.setTimeout(time.Duration(seconds) * time.Second)
+	s.Broadcasts = isTrue(p["stopasgroup"])
+	s.OKExit = parseExitCodes(p["exitcodes"])
+	return s
+}
+
+func (p section) restarts(running program) restarts {
+	switch autorestart := p["autorestart"]; {
+	case isTrue(autorestart):
+		return always
+	// An exit before startsecs is a failed start, and is tried again.
+	case isFalse(autorestart) && running.state == "RUNNING":
+		return never
+	}
+	return maybe
+}
+
+func isTrue(value string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(value))
+}
+
+func isFalse(value string) bool {
+	return slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(value))
 }

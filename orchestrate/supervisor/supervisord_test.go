@@ -34,7 +34,7 @@ func startSupervisord(t *testing.T, dir, config string, as *syscall.Credential) 
 func TestSupervisord(t *testing.T) {
 	t.Parallel()
 	dir := folder(t)
-	write(t, dir+"/conf.d/web.conf", entry(t, dir, "web", "autorestart=true\nstopwaitsecs=7\nstopsignal=INT"))
+	write(t, dir+"/conf.d/web.conf", entry(t, dir, "web", "autorestart=true\nstopwaitsecs=7\nstopsignal=INT\nexitcodes=0,2"))
 	daemon := startSupervisord(t, dir, unixServer+rpc+client+"[include]\nfiles = none/*.conf\n  conf.d/*.conf\n"+
 		entry(t, dir, "all", "autorestart=true")+entry(t, dir, "-x", "autorestart=true")+
 		entry(t, dir, "once", "autorestart=false")+entry(t, dir, "db", "")+entry(t, dir, "cache", "AutoRestart: True")+
@@ -46,9 +46,10 @@ func TestSupervisord(t *testing.T) {
 		pid := running(t, dir+"/web")
 		c := controlled(t, pid, false)
 		holds(t, c.Stop.String(), "supervisorctl -c "+dir+"/s.conf stop web")
-		if c.Name != "supervisord program web" || c.KillsAfter != 7*time.Second || c.Signal != proc.INT || c.Wrapped {
+		if c.Name != "supervisord program web" || c.KillsAfter != 7*time.Second || c.Wrapped {
 			t.Fatalf("%+v", c)
 		}
+		hasSettings(t, c, Settings{Signal: proc.INT, Timeout: 7 * time.Second, OKExit: []int{0, 2}})
 		run(t, c.Stop)
 		gone(t, pid)
 		staysDown(t, c)

@@ -5,170 +5,133 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"softstop.example/softstop/proc"
 )
 
-// unitKey names a unit of the system's manager, or of a user's.
-type unitKey struct {
-	name    string
-	manager *proc.Process
-	user    bool
-}
-
-// unit is the answer of systemctl show.
-type unit struct {
-	systemctl *tool
-	is        map[string]string
-	err       error
-}
-
-func (u unit) mainPID() int {
-	pid, _ := strconv.Atoi(u.is["MainPID"])
-	return pid
-}
-
-// list gives the units of one type that some properties name.
-func (u unit) list(suffix string, properties ...string) (names []string) {
-	for _, property := range properties {
-		for name := range strings.FieldsSeq(u.is[property]) {
-			if strings.HasSuffix(name, suffix) && unitName().MatchString(name) && !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}
-
-func (k unitKey) show() (u unit) {
-	if !unitName().MatchString(k.name) {
-		return u
-	}
-	user := operator(k.manager)
-	if u.systemctl, u.err = findTool("systemctl", user); u.err != nil {
-		return u
-	}
-	if k.user {
-		runtime := "/run/user/" + strconv.Itoa(k.manager.Status().EUID)
-		u.systemctl.Argv = append(u.systemctl.Argv, "--user")
-		if user.UID != os.Geteuid() || os.Getenv("XDG_RUNTIME_DIR") != runtime {
-			u.systemctl.Env = []string{"XDG_RUNTIME_DIR=" + runtime}
-		}
-	}
-	var out string
-	out, u.err = u.systemctl.ask("show", k.name, "--property=Id,MainPID,SubState,Restart,RestartForceExitStatus,"+
-		"ExecStop,KillSignal,TimeoutStopUSec,TimeoutStopFailureMode,SendSIGKILL,RefuseManualStop,Transient,TriggeredBy,RequiredBy,BoundBy,ConsistsOf")
-	u.is = map[string]string{}
-	for line := range strings.Lines(out) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		u.is[key] = value
-	}
-	return u
-}
-
 func isSystemd(p *proc.Process) bool { return p.PID == 1 || p.Name() == "systemd" }
 
-func (x *target) systemd(in place) (*Control, error) {
+func (l *lineage) systemd(in place) (*Control, error) {
 	// A unit's main process is a child of the manager, which spares nearly all other processes the question.
-	above := x.top() + 1
-	if above == len(x.line) || !isSystemd(x.line[above]) || in == x.own() {
+	above := l.top() + 1
+	if above == len(l.line) || !isSystemd(l.line[above]) || in == l.ownPlace() {
 		return nil, nil
 	}
-	if !isLocal(x.line[above]) {
-		return nil, x.refuseForeign(x.line[above], in)
+	if !isLocal(l.line[above]) {
+		return nil, refuseForeign(l.main, l.line[above], in)
 	}
-	key := unitKey{in.unit, x.line[above], in.userUnit}
-	u := x.units.get(key, key.show)
+	key := unitKey{in.unit, l.line[above], in.userUnit}
+	u := l.units.get(key, key.ask)
 	if u.err != nil {
-		name := "systemd unit " + key.name
-		return &Control{Name: name, Respawn: time.Second, comeback: x.successor(above, name),
-			Warnings: []string{fmt.Sprintf("%s may start it again: %v", name, u.err)}}, nil
+		name := key.String()
+		return l.control(service{name: name, restarts: maybe, unusable: u.err, watch: longWatch, comeback: l.successor(above, name)})
 	}
-	at := x.indexOf(u.mainPID())
+	at := l.indexOf(u.is.mainPID())
 	if at < 0 || u.is["Id"] != key.name {
 		return nil, nil
 	}
-	return u.service(key, x.reachOf(at)).control(x.main, x.spared)
+	s := l.serviceAt(at, key.String())
+	u.readSettings(&s)
+	u.readNotify(&s)
+	u.readRestarts(&s)
+	return l.control(s)
 }
 
-// longestWatch bounds the wait for a wrapper or a stop script to end, after which the manager decides on a restart.
-const longestWatch = time.Second
-
-func (u unit) service(key unitKey, r reach) service {
-	s := service{name: "systemd unit " + key.name, reach: r, delay: longestWatch}
-	systemctl := sudo(key.manager) + "systemctl"
-	if key.user {
-		s.name, systemctl = "systemd user unit "+key.name, systemctl+" --user"
+// readSettings fills in how the unit stops its processes.
+func (u unitAnswer) readSettings(s *service) {
+	s.setSignal(u.is["KillSignal"], proc.TERM)
+	s.setTimeout(parseSpan(u.is["TimeoutStopUSec"]))
+	s.OKExit = parseExitCodes(u.is["SuccessExitStatus"])
+	if u.is["ExecStop"] != "" {
+		s.Procedure = "ExecStop"
 	}
+	mode := u.is["KillMode"]
+	s.Broadcasts = mode == "control-group"
+	s.signalsNothing = mode == "none" && s.Procedure == ""
+
+	// Older versions do not have this setting. Its other values kill whatever SendSIGKILL says.
+	failureMode := u.is["TimeoutStopFailureMode"]
+	givesUp := u.is["SendSIGKILL"] == "no" && (failureMode == "" || failureMode == "terminate")
+	sendsNoKill := givesUp || mode == "none"
+	// Under KillMode=mixed, what outlives a wrapper is killed at once, whatever the timeout.
+	killsOrphans := s.reach != direct && mode == "mixed" && !sendsNoKill
+	s.NeverKills = s.NeverKills || sendsNoKill
+	s.kills = !s.NeverKills || killsOrphans
+	if !s.NeverKills {
+		s.killsAfter = s.Timeout
+	}
+	s.remedy = "set SendSIGKILL=no with " + u.byHand("edit", u.name)
+}
+
+// readNotify is for a service that talks to systemd, and for one whose ExecStop gets a timeout of its own.
+func (u unitAnswer) readNotify(s *service) {
+	notifies := u.is["NotifyAccess"] != "none" && u.is["NotifyAccess"] != ""
+	if !notifies && s.Procedure == "" {
+		return
+	}
+	s.unit = &Unit{answer: u, Extendable: notifies && !s.NeverKills && maySpeakForOthers()}
+	// Once it has sent STOPPING=1, its timeout runs as if systemctl stop had been called.
+	s.timesItself = notifies && !s.unit.Extendable
+	if s.unit.Extendable && s.reach == direct {
+		s.kills = false
+	}
+}
+
+// readRestarts fills in what would start the unit again, and the commands that stop and start it.
+func (u unitAnswer) readRestarts(s *service) {
+	// A socket unit keeps the port open, and starts the service for the next client.
+	sockets := u.is.units(".socket", "TriggeredBy")
+	upholders := u.active(u.is.units("", "UpheldBy"))
 	switch restart := u.is["Restart"]; {
-	case restart == "always", restart == "on-success":
+	case restart == "always", restart == "on-success", len(sockets) > 0, len(upholders) > 0:
 		s.restarts = always
 	case restart != "no" && restart != "on-watchdog", u.is["RestartForceExitStatus"] != "":
 		s.restarts = maybe
 	}
-	// A socket unit keeps the port open, and starts the service for the next client.
-	sockets := u.list(".socket", "TriggeredBy")
-	if len(sockets) > 0 {
-		s.restarts = always
-	}
-	for _, trigger := range slices.Concat(u.list(".timer", "TriggeredBy"), u.list(".path", "TriggeredBy")) {
+	for _, trigger := range slices.Concat(u.is.units(".timer", "TriggeredBy"), u.is.units(".path", "TriggeredBy")) {
 		s.warnings = append(s.warnings, trigger+" will start it again when it is next due")
 	}
-	if others := u.list(".service", "RequiredBy", "BoundBy", "ConsistsOf"); len(others) > 0 {
-		s.stopWarnings = []string{"systemd also stops what depends on it: " + strings.Join(others, ", ")}
-	}
+	s.comeback = u.comeback
 
-	timeout := parseSpan(u.is["TimeoutStopUSec"])
-	killsNothing := u.is["SendSIGKILL"] == "no" && slices.Contains([]string{"", "terminate"}, u.is["TimeoutStopFailureMode"])
-	// Under KillMode=mixed, what outlives a wrapper is killed at once, whatever the timeout.
-	endless := r == direct && (timeout >= forever || u.is["TimeoutStopUSec"] == "0")
-	if s.kills = !killsNothing && !endless; s.kills && timeout < forever {
-		s.killsAfter = timeout
-	}
-	if u.is["ExecStop"] == "" {
-		s.signal, _ = proc.ParseSignal(u.is["KillSignal"])
-	}
-	s.remedy = fmt.Sprintf("set SendSIGKILL=no with %s edit %s", systemctl, line(key.name))
-
-	units := append(sockets, key.name)
-	s.byHand = systemctl + " stop " + line(units...)
+	units := append(sockets, u.name)
+	s.byHand = u.byHand(append([]string{"stop"}, units...)...)
 	switch {
+	case len(upholders) > 0:
+		s.unusable = fmt.Errorf("%s upholds it even against systemctl stop", strings.Join(upholders, ", "))
+		s.byHand = u.byHand(append([]string{"stop"}, upholders...)...) + ", and then softstop again"
 	case u.is["RefuseManualStop"] == "yes":
 		s.unusable = errors.New("the unit refuses a manual stop")
-		s.byHand = systemctl + " list-dependencies --reverse " + line(key.name) + ", and stop the unit that needs it"
-	case os.Geteuid() != 0 && os.Geteuid() != key.manager.Status().EUID:
-		s.unusable = fmt.Errorf("only %s may stop the unit", key.manager.User())
+		s.byHand = u.byHand("list-dependencies", "--reverse", u.name) + ", and stop the unit that needs it"
+	case os.Geteuid() != 0 && os.Geteuid() != u.manager.Status().EUID:
+		s.unusable = fmt.Errorf("only %s may stop the unit", u.manager.User())
 	default:
-		s.stop = u.systemctl.with(append([]string{"stop"}, units...)...)
-		// A transient unit is forgotten when it stops.
-		if u.is["Transient"] != "yes" {
-			s.start = u.systemctl.with(append([]string{"start"}, units...)...)
-		}
+		u.addCommands(s, units)
 	}
-	s.comeback = func() string {
-		if now := key.show(); strings.HasPrefix(now.is["SubState"], "auto-restart") || now.mainPID() != 0 && now.mainPID() != u.mainPID() {
-			return cameBack(s.name, now.mainPID())
-		}
-		return ""
-	}
-	return s
 }
 
-// parseSpan reads a time as systemctl prints it, such as "1min 30s". It gives 0 for any other text, and forever for
-// that or longer.
-func parseSpan(text string) (total time.Duration) {
-	for part := range strings.FieldsSeq(text) {
-		span, err := time.ParseDuration(strings.Replace(part, "min", "m", 1))
-		switch {
-		case slices.Contains([]string{"infinity", "d", "w", "month", "y"}, strings.TrimLeft(part, "0123456789")):
-			return forever
-		case err != nil || span < 0:
-			return 0
-		}
-		total = min(total+min(span, forever), forever)
+func (u unitAnswer) addCommands(s *service, units []string) {
+	stop, dependants := []string{"stop"}, u.is.units(".service", "RequiredBy", "BoundBy", "ConsistsOf")
+	if s.restarts == never && len(dependants) > 0 {
+		// Nothing calls for more than a plain signal would do, and only units that are bound to it stop with that.
+		stop, dependants = append(stop, "--job-mode=ignore-requirements"), u.is.units(".service", "BoundBy")
 	}
-	return total
+	dependants = u.active(dependants)
+	if len(dependants) > 0 {
+		s.stopWarnings = []string{"systemd also stops what depends on it: " + strings.Join(dependants, ", ")}
+	}
+	s.stop = u.ctl.with(slices.Concat(stop, units)...)
+	// A transient unit is forgotten when it stops.
+	if u.is["Transient"] != "yes" {
+		s.start = u.ctl.with(slices.Concat([]string{"start"}, units, dependants)...)
+	}
+}
+
+func (u unitAnswer) comeback() string {
+	now, _ := u.show("MainPID,SubState")
+	replaced := now.mainPID() != 0 && now.mainPID() != u.is.mainPID()
+	if replaced || strings.HasPrefix(now["SubState"], "auto-restart") {
+		return cameBack(u.String(), now.mainPID())
+	}
+	return ""
 }

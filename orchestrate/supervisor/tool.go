@@ -1,15 +1,12 @@
 package supervisor
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"softstop.example/softstop/orchestrate/action"
@@ -30,7 +27,8 @@ func operator(supervisor *proc.Process) inside.User {
 	}
 	s := supervisor.Status()
 	// Whoever starts a set-user-ID program chooses its name and arguments, so the real user counts.
-	if s.UID != s.EUID && s.EUID == 0 || s.UID < 0 {
+	setUIDRoot, unknown := s.EUID == 0 && s.UID != 0, s.UID < 0
+	if setUIDRoot || unknown {
 		return inside.User{UID: s.UID, GID: nogroup, Groups: []int{}}
 	}
 	return inside.User{UID: s.EUID, GID: s.EGID, Groups: append([]int{}, s.Groups...)}
@@ -57,22 +55,26 @@ func findTool(name string, user inside.User, dirs ...string) (*tool, error) {
 	err := fmt.Errorf("%s is not on the PATH", name)
 	for _, dir := range slices.Concat(dirs, filepath.SplitList(os.Getenv("PATH"))) {
 		path := filepath.Join(dir, name)
-		if !filepath.IsAbs(path) {
+		if !filepath.IsAbs(path) || !isProgram(path) {
 			continue
 		}
-		if info, missing := os.Stat(path); missing != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		err = trust(path, user)
+		if err != nil {
 			continue
 		}
-		if err = trust(path, user); err == nil {
-			found := &tool{Argv: []string{path}}
-			if user.UID != os.Geteuid() {
-				// The user may not be able to enter softstop's own folder.
-				found.User, found.Dir = &user, "/"
-			}
-			return found, nil
+		found := &tool{Argv: []string{path}}
+		if user.UID != os.Geteuid() {
+			// The user may not be able to enter softstop's own folder.
+			found.User, found.Dir = &user, "/"
 		}
+		return found, nil
 	}
 	return nil, err
+}
+
+func isProgram(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
 // besides lists the folders where a supervisor's own installation keeps its tools.
@@ -114,46 +116,6 @@ func (t *tool) ask(args ...string) (string, error) {
 		return "", fmt.Errorf("%s failed (%w): %.200s", filepath.Base(t.Argv[0]), err, first)
 	}
 	return string(out), nil
-}
-
-// trust checks that nobody but root and the user can change what an absolute path leads to, link by link.
-func trust(path string, user inside.User) error {
-	top, err := os.Lstat("/")
-	if err != nil {
-		return err
-	}
-	// In a user namespace, root's files show under another number.
-	owners := []int{0, user.UID, int(top.Sys().(*syscall.Stat_t).Uid)}
-	groups := []int{0, user.GID, int(top.Sys().(*syscall.Stat_t).Gid)}
-	reached, rest := "/", strings.Split(path, "/")
-	for links := 0; len(rest) > 0; {
-		next := filepath.Join(reached, rest[0])
-		rest = rest[1:]
-		info, err := os.Lstat(next)
-		if err != nil {
-			return err
-		}
-		stat, mode := info.Sys().(*syscall.Stat_t), info.Mode()
-		open := mode&0o002 != 0 || mode&0o020 != 0 && !slices.Contains(groups, int(stat.Gid))
-		// In a sticky folder, such as /tmp, only its owner can replace an entry.
-		guarded := mode&fs.ModeSymlink != 0 || mode.IsDir() && mode&fs.ModeSticky != 0 && len(rest) > 0
-		if !slices.Contains(owners, int(stat.Uid)) || open && !guarded {
-			return fmt.Errorf("another user can change %s, so softstop does not use it as %s", next, proc.UserName(user.UID))
-		}
-		if mode&fs.ModeSymlink == 0 {
-			reached = next
-			continue
-		}
-		to, err := os.Readlink(next)
-		if links++; err != nil || links > 40 {
-			return errors.Join(err, fmt.Errorf("cannot follow the link %s", next))
-		}
-		if filepath.IsAbs(to) {
-			reached = "/"
-		}
-		rest = append(strings.Split(to, "/"), rest...)
-	}
-	return nil
 }
 
 // line writes a command for the operator to paste.

@@ -15,7 +15,7 @@ ln -s /proc/self/fd /run/dev/fd
 mount --bind /run/dev /dev
 mount -t devpts -o newinstance,ptmxmode=666 devpts /dev/pts
 
-for folder in /var/log /var/lib/systemd /var/lib/containers /etc/systemd; do
+for folder in /var/log /var/lib/systemd /var/lib/containers /etc/systemd /etc/containers; do
 	if [ -d $folder ]; then mount -t tmpfs -o mode=755 tmpfs $folder; fi
 done
 systemd-id128 new >/run/machine-id
