@@ -13,7 +13,7 @@ var claims = LocksOn(claimFile)
 // claimOffset has the start time above the PID, since a claim can outlast its process.
 func claimOffset(p *Process) int64 {
 	const pidBits = 22
-	return int64(p.Stat().Started.Sub(startEpoch())/(10*time.Millisecond))<<pidBits | int64(p.PID)
+	return p.startTicks()<<pidBits | int64(p.PID)
 }
 
 // Claim marks processes as being stopped. If another softstop is stopping one of them, Claim marks none and returns

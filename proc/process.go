@@ -2,11 +2,13 @@ package proc
 
 import (
 	"errors"
+	"os"
 	"os/user"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -67,6 +69,30 @@ func (p *Process) Running() bool { return !p.Stat().Started.IsZero() && !p.Stat(
 // Continues reports whether this is a reading of the same process as an earlier one, and finds it running.
 func (p *Process) Continues(earlier *Process) bool {
 	return p.Running() && p.Stat().Started.Equal(earlier.Stat().Started)
+}
+
+// Birth tells the process from every other that has had its PID on this machine, in any run of softstop.
+func (p *Process) Birth() string { return bootID() + "/" + strconv.FormatInt(p.startTicks(), 10) }
+
+func (p *Process) startTicks() int64 {
+	return int64(p.Stat().Started.Sub(startEpoch()) / (10 * time.Millisecond))
+}
+
+// bootID is empty on macOS, which counts start times by the calendar.
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id))
+})
+
+// SharesNamespace reports whether the process is in softstop's own namespace of a kind, such as "mnt" or "net". One
+// that cannot be read counts as shared.
+func (p *Process) SharesNamespace(kind string) bool {
+	if kind == "pid" { // this much is known of any user's process
+		return p.Status().InnerPID == p.Status().TGID
+	}
+	theirs, err := procfs.Link(p.PID, "ns/"+kind)
+	ours, _ := procfs.Link(os.Getpid(), "ns/"+kind)
+	return err != nil || theirs == ours
 }
 
 // hidden reports whether the process exists but may not be read, as under a /proc that is mounted with hidepid.

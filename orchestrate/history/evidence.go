@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc/fault"
 )
 
@@ -34,6 +35,8 @@ func SaveEvidence(name string, pid int, text string) (path string, err error) {
 	if err != nil {
 		return "", err
 	}
+	// People read it with cat, and names, reports and stacks are the target's own text.
+	text = words.CleanLines(text)
 	if len(text) > maxEvidence {
 		text = text[:maxEvidence-len(cutMark)] + cutMark
 	}

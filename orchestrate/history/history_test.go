@@ -303,3 +303,15 @@ func BenchmarkRecord(b *testing.B) {
 		})
 	}
 }
+
+func TestFilesHoldNoTerminalEscapes(t *testing.T) {
+	s := fresh(t)
+	saved := must(os.ReadFile(must(SaveEvidence("a", 7, "\x1b[2Jone\r\u009b\u202e\n\tat two\n"))))
+	proctest.Equal(t, "the evidence", string(saved), `\x1b[2Jone\x0d\x9b\u202e`+"\n\tat two\n")
+
+	recordAll(append(stop(sampleTime), event.Event{Body: event.Note{Text: "\u009b2J\x7f"}}))
+	record := string(must(os.ReadFile(s.path(must(s.names(recordEnding))[0]))))
+	if !strings.Contains(record, `\u009b2J\u007f`) {
+		t.Errorf("the record:\n%q", record)
+	}
+}

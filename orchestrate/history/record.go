@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/words"
 )
 
 const (
@@ -61,10 +62,11 @@ func record(feed *event.Feed) error {
 	}
 	defer file.Close()
 	r := recorder{shown: map[event.ID][]*shown{}}
-	if r.lines, err = json.Marshal(headerOf(batch[0].Time, plan)); err != nil {
+	head, err := json.Marshal(headerOf(batch[0].Time, plan))
+	if err != nil {
 		return err
 	}
-	r.lines = append(r.lines, '\n')
+	r.lines = words.AppendJSONLine(nil, head)
 	for first := true; batch != nil; batch, first = feed.Next(), false {
 		for _, e := range batch {
 			r.take(e)
@@ -143,7 +145,8 @@ func (r *recorder) holds(e event.Event) bool {
 		return false
 	}
 	s := r.shown[e.ID][at]
-	if s.held = nil; s.state == state {
+	s.held = nil
+	if s.state == state {
 		s.held = new(e)
 	}
 	s.state = state
@@ -153,7 +156,7 @@ func (r *recorder) holds(e event.Event) bool {
 func (r *recorder) add(e event.Event) {
 	e.Body = withoutSecrets(e.Body)
 	if line, err := e.MarshalJSON(); err == nil {
-		r.lines = append(append(r.lines, line...), '\n')
+		r.lines = words.AppendJSONLine(r.lines, line)
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"softstop.example/softstop/proc/inside"
 )
 
 const (
@@ -87,11 +89,8 @@ func timeOf(name string) (time.Time, bool) {
 
 // create makes a private file whose name is a new ID and the suffix.
 func (s store) create(at time.Time, suffix string) (*os.File, error) {
-	if err := os.MkdirAll(string(s), 0o700); err != nil {
-		return nil, err
-	}
 	for ; ; at = at.Add(time.Microsecond) {
-		file, err := os.OpenFile(s.path(idAt(at)+suffix), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		file, err := inside.Create(s.path(idAt(at)+suffix), os.O_EXCL, 0o700)
 		if !errors.Is(err, fs.ErrExist) {
 			return file, err
 		}
@@ -121,7 +120,7 @@ func blocks(size int64) int64 { return (size + block - 1) / block }
 
 // tally notes that blocks have been written, and returns how many have been since the last pruning.
 func (s store) tally(written int64) int64 {
-	file, err := s.open(tallyName, os.O_WRONLY|os.O_CREATE|os.O_APPEND)
+	file, err := inside.Create(s.path(tallyName), os.O_APPEND, 0)
 	if err != nil {
 		return 2 * pruneAfter
 	}
@@ -162,5 +161,6 @@ func (s store) prune() {
 			}
 		}
 	}
+	s.pruneNotes()
 	os.Remove(s.path(tallyName))
 }

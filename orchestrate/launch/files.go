@@ -21,8 +21,8 @@ const (
 	tailBytes = 8 << 10
 )
 
-// logPath does not end in .log by default, since many an app writes NAME.log itself.
-func (s Service) logPath() string { return cmp.Or(s.Log, filepath.Join(s.Dir, s.Name+".out")) }
+// LogPath is where the output goes. It does not end in .log by default, since many an app writes NAME.log itself.
+func (s Service) LogPath() string { return cmp.Or(s.Log, filepath.Join(s.Dir, s.Name+".out")) }
 
 func access(path string, mode uint32) error {
 	return unix.Faccessat(unix.AT_FDCWD, path, mode, unix.AT_EACCESS)
@@ -40,7 +40,7 @@ func existing(path string) (string, fs.FileInfo, error) {
 }
 
 func (p prepared) checkLog() error {
-	path := p.logPath()
+	path := p.LogPath()
 	if path == os.DevNull {
 		return nil
 	}
@@ -118,11 +118,11 @@ func (p prepared) create(path string, flag int) (*os.File, error) {
 
 // openLog also returns where this start's output begins.
 func (p prepared) openLog() (*os.File, int64, error) {
-	if p.logPath() == os.DevNull {
+	if p.LogPath() == os.DevNull {
 		file, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 		return file, 0, err
 	}
-	file, err := p.create(p.logPath(), os.O_APPEND)
+	file, err := p.create(p.LogPath(), os.O_APPEND)
 	if err != nil {
 		return nil, 0, fmt.Errorf("cannot write the log: %w", err)
 	}
@@ -132,7 +132,7 @@ func (p prepared) openLog() (*os.File, int64, error) {
 
 // tail returns the last lines that the log has gained.
 func (p prepared) tail(from int64) (lines []string) {
-	file, err := p.as.Open(p.logPath(), os.O_RDONLY, 0)
+	file, err := p.as.Open(p.LogPath(), os.O_RDONLY, 0)
 	if err != nil {
 		return nil
 	}

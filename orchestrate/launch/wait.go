@@ -92,7 +92,7 @@ func (w *wait) failed(err error) Result {
 	}
 	if w.launched {
 		if result.Log = w.tail(w.logFrom); result.Log != nil {
-			result.Reason += "; see " + w.logPath()
+			result.Reason += "; see " + w.LogPath()
 		}
 	}
 	if w.said != "" && w.readyAt.IsZero() {
@@ -277,4 +277,10 @@ func (w *wait) mainUnder(table *proc.Table, pid int) int {
 		}
 	}
 	return 0
+}
+
+// Healthy runs the ready check once on a copy that is running.
+func (s Service) Healthy(ctx context.Context, pid int) error {
+	s.Find = func(*proc.Table, proc.Selector) (int, error) { return pid, nil }
+	return (&wait{prepared: s.prepare(), pid: pid}).check(ctx)
 }

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const searchOnly = unix.O_RDONLY
+
 // Of returns the view of a running process.
 func Of(pid int) (View, error) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)

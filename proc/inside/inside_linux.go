@@ -15,6 +15,9 @@ import (
 	"softstop.example/softstop/proc/procfs"
 )
 
+// searchOnly opens a folder that may be entered but not listed.
+const searchOnly = unix.O_PATH
+
 // Of returns the view of a running process.
 func Of(pid int) (View, error) {
 	status, err := procfs.ReadStatus(pid)

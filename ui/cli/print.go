@@ -8,12 +8,12 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/ui/text"
 )
 
@@ -53,7 +53,7 @@ func (p *printer) print(to io.Writer, events []event.Event) error {
 			if err != nil {
 				return err
 			}
-			writeEscaped(&out, line)
+			out.Write(words.AppendJSONLine(nil, line))
 			continue
 		}
 		for _, line := range p.lines(e) {
@@ -64,21 +64,6 @@ func (p *printer) print(to io.Writer, events []event.Event) error {
 	return err
 }
 
-// writeEscaped writes a line of JSON. encoding/json lets some characters through that a terminal would act on.
-func writeEscaped(out *bytes.Buffer, line []byte) {
-	for {
-		at := bytes.IndexFunc(line, text.Unsafe)
-		if at < 0 {
-			break
-		}
-		r, size := utf8.DecodeRune(line[at:])
-		fmt.Fprintf(out, `%s\u%04x`, line[:at], r)
-		line = line[at+size:]
-	}
-	out.Write(line)
-	out.WriteByte('\n')
-}
-
 // printJSON writes each value on a line of its own.
 func printJSON[T any](values ...T) error {
 	var out bytes.Buffer
@@ -87,7 +72,7 @@ func printJSON[T any](values ...T) error {
 		if err != nil {
 			return err
 		}
-		writeEscaped(&out, line)
+		out.Write(words.AppendJSONLine(nil, line))
 	}
 	_, err := out.WriteTo(os.Stdout)
 	return err

@@ -5,38 +5,16 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/words"
 )
 
 // Unsafe reports whether a character could move the cursor, start an escape or reorder the text around it.
-func Unsafe(r rune) bool {
-	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
+func Unsafe(r rune) bool { return words.Unsafe(r) }
 
-// Clean makes one harmless line of any text. What a terminal would act on is spelled out, as in "\x1b".
-func Clean(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, Unsafe) {
-		return s
-	}
-	var b strings.Builder
-	for _, r := range s {
-		switch {
-		case r == '\t' || r == '\n':
-			b.WriteByte(' ')
-		case !Unsafe(r):
-			b.WriteRune(r)
-		case r <= unicode.MaxLatin1:
-			fmt.Fprintf(&b, `\x%02x`, r)
-		default:
-			fmt.Fprintf(&b, `\u%04x`, r)
-		}
-	}
-	return b.String()
-}
+// Clean makes one harmless line of any text.
+func Clean(s string) string { return words.Clean(s) }
 
 // Duration writes a span to a tenth of a second, with no needless digits: "40ms", "1.4s", "10s", "2m30s".
 func Duration(d time.Duration) string {
