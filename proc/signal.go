@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"softstop.example/softstop/proc/fault"
+	"softstop.example/softstop/proc/procfs"
 )
 
 // Signal is a signal that reads and prints as people type it. It travels by name, since numbers differ by system.
@@ -44,6 +45,9 @@ func (s Signal) String() string {
 	}
 	return strconv.Itoa(int(s))
 }
+
+// In reports whether the signal is in one of the kernel's masks.
+func (s Signal) In(mask procfs.Signals) bool { return mask.Has(syscall.Signal(s)) }
 
 // MarshalText writes the name.
 func (s Signal) MarshalText() ([]byte, error) { return []byte(s.String()), nil }

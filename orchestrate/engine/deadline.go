@@ -4,90 +4,100 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/report"
 )
 
-// enter begins a stage. It has a deadline unless timeout is negative.
-func (t *target) enter(stage report.Stage, action, label string, timeout time.Duration) {
-	t.entered = time.Now()
-	t.stage = event.Stage{Stage: stage, Action: action, Label: label}
-	if timeout >= 0 {
-		t.stage.Deadline = t.entered.Add(timeout)
-	}
-	t.announce()
+// operatorExtension is what one Extend adds.
+const operatorExtension = 10 * time.Second
+
+// countdown is what the present stage needs besides its Situation.
+type countdown struct {
+	words         policy.Words
+	entered, told time.Time
+	// held means that time is up, the target may not be killed, and the operator has yet to answer.
+	held bool
+	// extended is how much of --max-extend the target has used, in all stages.
+	extended time.Duration
 }
 
-// announce tells the consumers and the app of the stage as it stands.
-func (t *target) announce() {
-	t.stage.Paused, t.stage.LeftMS = t.paused, 0
-	if t.paused {
-		t.stage.LeftMS = max(0, t.left.Milliseconds())
-	}
-	t.emit(t.stage)
-	t.tell()
+// enter begins a stage with a deadline.
+func (r *runner) enter(stage policy.Stage, words policy.Words) {
+	r.entered = time.Now()
+	r.show(stage, words, r.entered.Add(stage.Timeout))
 }
 
-// tell sends the app its time left. A drain message is also the request to drain, so it goes only to an app that has
-// been asked or has begun by itself, and to the agent, which only observes.
-func (t *target) tell() {
-	t.told = time.Now()
-	left := time.Until(t.stage.Deadline)
-	if t.paused {
-		left = t.left
+func (r *runner) show(stage policy.Stage, words policy.Words, deadline time.Time) {
+	r.Stage, r.words = stage, words
+	r.Deadline, r.Frozen, r.Awaits, r.held = deadline, nil, "", false
+	r.announce()
+}
+
+// announce tells the consumers and the sources of the stage as it stands.
+func (r *runner) announce() {
+	now := event.Stage{Stage: r.Stage.Name, Action: r.words.Text, Label: r.words.Label, Deadline: r.Deadline, Paused: r.paused, Held: r.held}
+	if r.Frozen != nil {
+		now.LeftMS = r.Frozen.Milliseconds()
 	}
-	if t.app == nil || t.verb == event.VerbWatch || t.stage.Held || left < 0 && t.stage.Deadline.IsZero() {
-		return
-	}
-	status := t.app.Status()
-	listens := status.Hello.Agent
-	if status.Can(report.CanDrain) {
-		listens = t.requested || t.phase.Reached(report.PhaseDraining)
-	}
-	if t.stage.Stage == report.Terminate || t.stage.Stage == report.Drain && listens {
-		t.app.Tell(t.stage.Stage, left)
+	r.emit(now)
+	r.tell()
+}
+
+func (r *runner) tell() {
+	r.told = time.Now()
+	for _, source := range r.Sources {
+		source.Tell(r.Situation)
 	}
 }
 
-func (t *target) extend(by time.Duration) {
+func (r *runner) extend(by time.Duration) {
 	switch {
-	case t.paused:
-		t.left += by
-	case t.stage.Held:
-		t.stage.Held, t.stage.Deadline = false, time.Now().Add(by)
-	case t.stage.Deadline.IsZero():
+	case r.Frozen != nil:
+		r.Frozen = new(*r.Frozen + by)
+	case r.held:
+		r.held, r.Deadline = false, time.Now().Add(by)
+	case r.Deadline.IsZero():
 		return
 	default:
-		t.stage.Deadline = t.stage.Deadline.Add(by)
+		r.Deadline = r.Deadline.Add(by)
 	}
-	t.announce()
+	r.announce()
 }
 
 // grant moves the deadline for the target's own sake, as far as --max-extend allows.
-func (t *target) grant(to time.Time) bool {
-	by := min(to.Sub(t.stage.Deadline), t.extendable)
-	if by <= 0 || t.stage.Deadline.IsZero() || t.stage.Stage == report.Kill {
-		return false
+func (r *runner) grant(to time.Time) {
+	if r.Deadline.IsZero() || r.Stage.Name == report.Kill {
+		return
 	}
-	t.extendable -= by
-	t.extend(by)
-	if t.extendable == 0 {
-		t.note("has used all the extra time that --max-extend allows")
+	by := min(to.Sub(r.Deadline), r.policy.MaxExtend-r.extended)
+	if by <= 0 {
+		return
 	}
-	return true
+	r.extended += by
+	r.extend(by)
+	if r.extended == r.policy.MaxExtend {
+		r.note("has used all the extra time that --max-extend allows")
+	}
 }
 
-func (t *target) pause() {
-	t.paused, t.left = true, -1
-	if !t.stage.Deadline.IsZero() {
-		t.left = max(0, time.Until(t.stage.Deadline))
+func (r *runner) pause() {
+	if r.paused || r.held {
+		return
 	}
-	t.stage.Deadline = time.Time{}
-	t.announce()
+	if !r.Deadline.IsZero() {
+		r.Frozen = new(max(0, time.Until(r.Deadline)))
+	}
+	r.paused, r.Deadline = true, time.Time{}
+	r.announce()
 }
 
-func (t *target) resume() {
-	if t.paused = false; t.left >= 0 {
-		t.stage.Deadline = time.Now().Add(t.left)
+func (r *runner) resume() {
+	if !r.paused {
+		return
 	}
-	t.announce()
+	if r.Frozen != nil {
+		r.Deadline = time.Now().Add(*r.Frozen)
+	}
+	r.paused, r.Frozen = false, nil
+	r.announce()
 }

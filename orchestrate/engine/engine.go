@@ -1,10 +1,9 @@
-// Package engine takes targets through their stages. It owns every deadline. Each target's state belongs to one
-// goroutine, which waits only for its timer and its mailbox, so nothing outside can make a signal late.
+// Package engine takes targets through the stages of their policies. It owns every deadline. Each target's state
+// belongs to one goroutine, which waits only for its timer and its mailbox, so nothing outside can make a signal late.
 package engine
 
 import (
 	"sync"
-	"time"
 
 	"softstop.example/softstop/orchestrate/event"
 )
@@ -13,20 +12,18 @@ import (
 type Engine struct {
 	// mu makes a command to all targets reach each of them before anything that it causes does.
 	mu      sync.Mutex
-	targets []*target
+	runners []*runner
 	running sync.WaitGroup
 }
 
 // Start begins to follow the targets, whose IDs count from 1. Nothing is sent before a command says so.
 func Start(verb event.Verb, specs []Spec, attended bool, emit func(event.Event)) *Engine {
-	e := &Engine{targets: make([]*target, len(specs))}
-	// Looking at a target from outside is dear, so a crowd is looked at less often.
-	sampleEvery := sampleInterval * time.Duration(1+len(specs)/100)
+	e := &Engine{runners: make([]*runner, len(specs))}
 	for i, spec := range specs {
-		e.targets[i] = newTarget(verb, spec, attended, sampleEvery, emit)
+		e.runners[i] = newRunner(verb, spec, attended, emit)
 	}
-	for _, t := range e.targets {
-		e.running.Go(t.run)
+	for _, r := range e.runners {
+		e.running.Go(r.run)
 	}
 	return e
 }
@@ -35,15 +32,15 @@ func Start(verb event.Verb, specs []Spec, attended bool, emit func(event.Event))
 func (e *Engine) Send(command event.Command) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	targets := e.targets
+	runners := e.runners
 	if command.ID != 0 {
-		if command.ID < 0 || int(command.ID) > len(targets) {
+		if command.ID < 0 || int(command.ID) > len(runners) {
 			return
 		}
-		targets = targets[command.ID-1 : command.ID]
+		runners = runners[command.ID-1 : command.ID]
 	}
-	for _, t := range targets {
-		t.post(func() { t.obey(command) })
+	for _, r := range runners {
+		r.post(func() { r.obey(command) })
 	}
 }
 

@@ -1,19 +1,19 @@
 package engine_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/proc"
 )
@@ -21,12 +21,29 @@ import (
 const stageTime = 3 * time.Second
 
 var (
-	request = engine.Stage{Timeout: stageTime, Actions: []engine.Action{{Text: "request"}}}
-	usr2    = engine.Stage{Timeout: stageTime, Actions: []engine.Action{{Text: "USR2", Signal: proc.USR2}}}
-	noDrain = engine.Stage{Skipped: "none"}
+	drained = policy.Await{Until: config.Drained}
+	request = drainBy(policy.Request{}, drained)
+	usr2    = drainBy(policy.Signal{Signal: proc.USR2}, drained)
+	call    = drainBy(policy.Call{Words: policy.Say("call")})
+	noDrain = policy.Stage{Name: report.Drain, Skipped: "none"}
 	// stubborn ends only by KILL.
 	stubborn = behaviour{drainsIn: never, exitsIn: never, childExitsIn: never, leavesAt: never, drain: noDrain}
 )
+
+func drainBy(actions ...policy.Action) policy.Stage {
+	return policy.Stage{Name: report.Drain, Timeout: stageTime, Actions: actions}
+}
+
+// with is a stubborn target, changed.
+func with(change func(*behaviour)) behaviour {
+	b := stubborn
+	change(&b)
+	return b
+}
+
+func at(when time.Duration, op event.Op, id event.ID) order {
+	return order{when, event.Command{Op: op, ID: id}}
+}
 
 // job runs the real scheduler and engine on fakes.
 type job struct {
@@ -45,14 +62,24 @@ func (j *job) Start(emit func(event.Event)) error {
 	return nil
 }
 
-func (j *job) add(b behaviour) *engine.Spec {
+func (j *job) add(b behaviour) (*engine.Spec, *fake) {
 	f, id := newFake(b), event.ID(len(j.specs)+1)
-	j.fakes = append(j.fakes, f)
-	j.specs = append(j.specs, engine.Spec{
-		Target: event.Target{ID: id, Name: fmt.Sprint("t", id), Role: "app"}, System: f, MaxExtend: 4 * time.Second,
-		Terminate: engine.Stage{Timeout: stageTime, Actions: []engine.Action{{Text: "TERM", Label: "TERM", Signal: proc.TERM}}},
-	})
-	return &j.specs[id-1]
+	spec := engine.Spec{Target: event.Target{ID: id, Name: fmt.Sprint("t", id), PID: 100}, System: f}
+	if b.reports {
+		spec.Sources = []engine.Source{watcher{f}}
+	}
+	j.fakes, j.specs = append(j.fakes, f), append(j.specs, spec)
+	return &j.specs[id-1], f
+}
+
+// guarded has each stage of a target take a guard first.
+func guarded(spec *engine.Spec, f *fake, takes time.Duration) *guard {
+	g := &guard{takes: takes}
+	spec.Guards = map[policy.Guard]engine.Guard{policy.Once: g}
+	for _, stage := range []*policy.Stage{&f.policy.Drain, &f.policy.Terminate, &f.policy.Kill} {
+		stage.Actions = append([]policy.Action{policy.Take{Words: policy.Say("once"), Guard: policy.Once}}, stage.Actions...)
+	}
+	return g
 }
 
 type order struct {
@@ -112,54 +139,13 @@ func TestAWatchTimesTheShutdownAndNotTheWait(t *testing.T) {
 	})
 }
 
-func TestAStoreThatShowsNoSignOfStoppingIsNoted(t *testing.T) {
-	for _, c := range []struct {
-		listener  event.Listener
-		writeRate int64
-		want      int
-	}{{event.ListenerOpen, 0, 1}, {event.ListenerOpen, 2 << 20, 0}, {event.ListenerClosed, 0, 0}} {
-		synctest.Test(t, func(t *testing.T) {
-			j, acts := &job{}, stubborn
-			acts.listener, acts.writeRate = c.listener, c.writeRate
-			spec := j.add(acts)
-			spec.Spared, spec.Role, spec.Terminate.Timeout = true, "store", time.Minute
-			notes := 0
-			for _, e := range j.run(t) {
-				if note, ok := e.Body.(event.Note); ok && strings.Contains(note.Text, "refused to stop") {
-					notes++
-				}
-			}
-			if notes != c.want {
-				t.Errorf("%+v: %d notes", c, notes)
-			}
-		})
-	}
-}
-
 func TestOutcomesAndTimes(t *testing.T) {
 	const s = time.Second
-	with := func(change func(*behaviour)) behaviour {
-		b := stubborn
-		change(&b)
-		return b
-	}
-	at := func(when time.Duration, op event.Op, id event.ID) order {
-		return order{when, event.Command{Op: op, ID: id}}
-	}
-	store := func(spec *engine.Spec) { spec.Spared, spec.Role = true, "store" }
-	call := func(takes time.Duration, err error) engine.Stage {
-		return engine.Stage{Timeout: stageTime, Actions: []engine.Action{{Label: "call", Run: func(ctx context.Context, _ func(string)) error {
-			select {
-			case <-ctx.Done():
-			case <-time.After(takes):
-			}
-			return err
-		}}}}
-	}
+	store := func(p *policy.Policy) { p.Spared = "it is a store" }
 	for _, c := range []struct {
 		name     string
 		acts     behaviour
-		spec     func(*engine.Spec)
+		policy   func(*policy.Policy)
 		attended bool
 		orders   []order
 		outcome  event.Outcome
@@ -177,15 +163,13 @@ func TestOutcomesAndTimes(t *testing.T) {
 		{name: "extensions are bounded in total", acts: with(func(b *behaviour) { b.reports, b.drain, b.asksFor = true, request, 5*s }),
 			outcome: event.Killed, takes: 10 * s, signals: "[TERM KILL]"},
 		{name: "hard deadlines", acts: with(func(b *behaviour) { b.reports, b.drain, b.asksFor = true, request, 5*s }),
-			spec: func(spec *engine.Spec) { spec.MaxExtend = 0 }, outcome: event.Killed, takes: 6 * s, signals: "[TERM KILL]"},
-		{name: "hard writing earns time", acts: with(func(b *behaviour) { b.writeRate, b.exitsIn = 1<<24, 6*s }),
-			outcome: event.Stopped, takes: 6 * s, signals: "[TERM]"},
-		{name: "a store is held", acts: stubborn, spec: store, outcome: event.Held, takes: 3 * s, signals: "[TERM]"},
-		{name: "kill for all spares a store", acts: stubborn, spec: store, orders: []order{at(s, event.Kill, 0)},
+			policy: func(p *policy.Policy) { p.MaxExtend = 0 }, outcome: event.Killed, takes: 6 * s, signals: "[TERM KILL]"},
+		{name: "a store is held", acts: stubborn, policy: store, outcome: event.Held, takes: 3 * s, signals: "[TERM]"},
+		{name: "kill for all spares a store", acts: stubborn, policy: store, orders: []order{at(s, event.Kill, 0)},
 			outcome: event.Held, takes: 3 * s, signals: "[TERM]"},
-		{name: "a held store waits for the operator", acts: stubborn, spec: store, attended: true, orders: []order{at(60*s, event.Kill, 1)},
+		{name: "a held store waits for the operator", acts: stubborn, policy: store, attended: true, orders: []order{at(60*s, event.Kill, 1)},
 			outcome: event.Killed, takes: 60 * s, signals: "[TERM KILL]"},
-		{name: "a held store is left at a hang-up", acts: stubborn, spec: store, attended: true, orders: []order{at(9*s, event.Detach, 0)},
+		{name: "a held store is left at a hang-up", acts: stubborn, policy: store, attended: true, orders: []order{at(9*s, event.Detach, 0)},
 			outcome: event.Held, takes: 9 * s, signals: "[TERM]"},
 		{name: "the operator's extension is outside the limit", acts: stubborn, orders: []order{at(s, event.Extend, 1)},
 			outcome: event.Killed, takes: 13 * s, signals: "[TERM KILL]"},
@@ -198,21 +182,24 @@ func TestOutcomesAndTimes(t *testing.T) {
 		{name: "abort", acts: with(func(b *behaviour) { b.drain = usr2 }), orders: []order{at(s, event.Abort, 0)},
 			outcome: event.Aborted, takes: s, signals: "[USR2]"},
 		{name: "drain only", acts: with(func(b *behaviour) { b.reports, b.drain, b.drainsIn = true, request, s }),
-			spec: func(spec *engine.Spec) { spec.DrainOnly = true }, outcome: event.Drained, takes: s, signals: "[]"},
+			policy: func(p *policy.Policy) { p.DrainOnly = true }, outcome: event.Drained, takes: s, signals: "[]"},
 		{name: "drain only, unfinished", acts: with(func(b *behaviour) { b.reports, b.drain = true, request }),
-			spec: func(spec *engine.Spec) { spec.DrainOnly = true }, outcome: event.Held, takes: 3 * s, signals: "[]"},
-		{name: "a call ends the drain", acts: with(func(b *behaviour) { b.drain, b.exitsIn = call(s, nil), s }),
+			policy: func(p *policy.Policy) { p.DrainOnly = true }, outcome: event.Held, takes: 3 * s, signals: "[]"},
+		{name: "drain only, with no drain", acts: stubborn, policy: func(p *policy.Policy) { p.DrainOnly = true }, outcome: event.Held, signals: "[]"},
+		{name: "a call ends the drain", acts: with(func(b *behaviour) { b.drain, b.call, b.exitsIn = call, taking(s, nil), s }),
 			outcome: event.Stopped, takes: 2 * s, signals: "[TERM]"},
-		{name: "a failed call shortens nothing after it", acts: with(func(b *behaviour) { b.drain, b.exitsIn = call(s, errors.New("no")), 2*s+900*time.Millisecond }),
+		{name: "a failed call shortens nothing after it", acts: with(func(b *behaviour) {
+			b.drain, b.call, b.exitsIn = call, taking(s, errors.New("no")), 2*s+900*time.Millisecond
+		}),
 			outcome: event.Incomplete, takes: 3900 * time.Millisecond, signals: "[TERM]"},
-		{name: "a call is ended at the deadline", acts: with(func(b *behaviour) { b.drain, b.exitsIn = call(time.Minute, nil), s }),
+		{name: "a call is ended at the deadline", acts: with(func(b *behaviour) { b.drain, b.call, b.exitsIn = call, taking(time.Minute, nil), s }),
 			outcome: event.Incomplete, takes: 4 * s, signals: "[TERM]"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				j := &job{attended: c.attended}
-				if spec := j.add(c.acts); c.spec != nil {
-					c.spec(spec)
+				if _, f := j.add(c.acts); c.policy != nil {
+					c.policy(&f.policy)
 				}
 				got := results(j.run(t, c.orders...), 1)
 				var signals []proc.Signal
@@ -242,8 +229,8 @@ func randomJob(r *rand.Rand) (*job, []order) {
 	for range 1 + r.IntN(4) {
 		b := behaviour{
 			reports: r.IntN(2) == 0, child: r.IntN(3) == 0, drainsIn: delay(), exitsIn: delay(), childExitsIn: delay(),
-			diesIn: delay(), leavesAt: never, asksFor: max(0, delay()), writeRate: int64(r.IntN(4)/3) << 24,
-			drain: []engine.Stage{usr2, noDrain}[r.IntN(2)],
+			diesIn: delay(), leavesAt: never, asksFor: max(0, delay()),
+			drain: []policy.Stage{usr2, noDrain}[r.IntN(2)],
 		}
 		if b.reports {
 			b.drain = request
@@ -251,8 +238,13 @@ func randomJob(r *rand.Rand) (*job, []order) {
 		if r.IntN(5) == 0 {
 			b.leavesAt = delay()
 		}
-		spec := j.add(b)
-		spec.Spared = r.IntN(4) == 0
+		spec, f := j.add(b)
+		if spec.Spared = r.IntN(4) == 0; spec.Spared {
+			f.policy.Spared = "it is a store"
+		}
+		if r.IntN(4) == 0 {
+			guarded(spec, f, time.Duration(r.IntN(2000))*time.Millisecond)
+		}
 		if first := event.ID(r.IntN(int(spec.ID) * 2)); first > 0 && first < spec.ID {
 			spec.WaitsFor = []event.Wait{{ID: first}}
 		}
@@ -313,6 +305,9 @@ func (j *job) check(spec engine.Spec, f *fake, events []event.Event, orders []or
 	got := results(events, spec.ID)
 	if len(got) != 1 {
 		return fmt.Errorf("%d results", len(got))
+	}
+	if g, ok := spec.Guards[policy.Once].(*guard); ok && (g.taken.Load() > 1 || g.released.Load() != g.taken.Load()) {
+		return fmt.Errorf("its guard was taken %d times and released %d", g.taken.Load(), g.released.Load())
 	}
 	killed := false
 	for _, s := range f.sent {

@@ -3,10 +3,13 @@ package engine_test
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/proc"
 )
@@ -23,10 +26,14 @@ type behaviour struct {
 	// leavesAt counts from the start of the test.
 	leavesAt time.Duration
 	// asksFor is sent as an extend each second of the stop.
-	asksFor   time.Duration
-	writeRate int64
-	listener  event.Listener
-	drain     engine.Stage
+	asksFor time.Duration
+	// exit is how TERM ends it, and lost is what its source has to say afterwards.
+	exit  proc.Exit
+	lost  []event.Loss
+	drain policy.Stage
+	// call is what a Call does, and respawn the watch for one.
+	call    func(context.Context) error
+	respawn func(context.Context) string
 }
 
 type sent struct {
@@ -36,25 +43,31 @@ type sent struct {
 	toDead bool
 }
 
-// fake is a process in virtual time.
+// fake is a process in virtual time, and the source that watches it.
 type fake struct {
 	behaviour
+	policy          policy.Policy
 	mu              sync.Mutex
 	main, childLive bool
 	swept, asking   bool
 	seenDead        bool
 	goneAt          time.Time
 	exited          func()
-	notify          func(bool)
-	news            report.News
-	status          report.Status
+	changed         func()
+	news            engine.News
+	drained         bool
+	ended           *proc.Exit
 	sent            []sent
 	timers          []*time.Timer
 }
 
 func newFake(b behaviour) *fake {
-	f := &fake{behaviour: b, main: true, childLive: b.child, exited: func() {}, notify: func(bool) {}}
-	f.status.Hello.Can = []string{report.CanDrain}
+	f := &fake{behaviour: b, main: true, childLive: b.child, exited: func() {}, changed: func() {}}
+	f.policy = policy.Policy{
+		MaxExtend: 4 * time.Second, Drain: b.drain,
+		Terminate: policy.Stage{Name: report.Terminate, Timeout: stageTime, Actions: []policy.Action{policy.Signal{Signal: proc.TERM}}},
+		Kill:      policy.Stage{Name: report.Kill, Timeout: 5 * time.Second},
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.after(b.leavesAt, func() { f.main = false })
@@ -72,10 +85,10 @@ func (f *fake) after(delay time.Duration, change func()) {
 		if !f.main && !f.childLive && f.goneAt.IsZero() {
 			f.goneAt = time.Now()
 		}
-		exited, notify := f.exited, f.notify
+		exited, changed := f.exited, f.changed
 		f.mu.Unlock()
 		exited()
-		notify(true)
+		changed()
 	}))
 }
 
@@ -92,8 +105,9 @@ func (f *fake) Follow(exited func()) {
 func (f *fake) Life() (proc.Life, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	life := proc.Life{Main: f.main}
-	if f.seenDead = !f.main; f.childLive {
+	life := proc.Life{Main: f.main, Exit: f.ended}
+	f.seenDead = !f.main
+	if f.childLive {
 		life.Others = 1
 	}
 	return life, nil
@@ -104,7 +118,7 @@ func (f *fake) Signal(sig proc.Signal) error {
 	defer f.mu.Unlock()
 	f.record(sig, f.seenDead || !f.main && time.Since(f.goneAt) > 0 && !f.goneAt.IsZero())
 	if sig == proc.TERM {
-		f.after(f.exitsIn, func() { f.main = false })
+		f.after(f.exitsIn, func() { f.main, f.ended = false, &f.exit })
 	}
 	return nil
 }
@@ -132,28 +146,21 @@ func (f *fake) Kill() (int, error) {
 	return 1, nil
 }
 
-func (f *fake) App() engine.App {
-	if f.reports {
-		return f
-	}
-	return nil
+func (f *fake) Attach() func(context.Context) []string     { return nil }
+func (f *fake) Policy() policy.Policy                      { return f.policy }
+func (f *fake) RespawnWatch() func(context.Context) string { return f.respawn }
+
+func (f *fake) Perform(ctx context.Context, _ policy.Action, _ func(string)) error {
+	return f.call(ctx)
 }
 
-func (f *fake) Attach() func(context.Context) []string { return nil }
-func (f *fake) Drain() engine.Stage                    { return f.drain }
-
-func (f *fake) Sample() engine.Sample {
-	var s engine.Sample
-	s.WriteRate, s.Listener = &f.writeRate, f.listener
-	return s
+func (*fake) Explain(_ context.Context, found func(engine.Evidence)) {
+	found(engine.Evidence{Line: "asleep"})
 }
 
-func (*fake) Evidence(context.Context) engine.Evidence { return engine.Evidence{Line: "asleep"} }
-func (*fake) Save(engine.Evidence) (string, error)     { return "/evidence", nil }
-func (*fake) CanRespawn() bool                         { return false }
-func (*fake) Respawned(context.Context) string         { return "" }
+func (*fake) Save(context.Context, engine.Evidence) (string, error) { return "/evidence", nil }
 
-func (f *fake) Release(bool) {
+func (f *fake) Release(context.Context) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, timer := range f.timers {
@@ -162,50 +169,73 @@ func (f *fake) Release(bool) {
 	f.asksFor = 0
 }
 
-func (f *fake) Notify(notify func(bool)) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.notify = notify
+// watcher is the fake as a source.
+type watcher struct{ *fake }
+
+func (w watcher) Follow(changed func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.changed = changed
 }
 
-func (f *fake) Take() report.News {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	news := f.news
-	f.news = report.News{}
+func (w watcher) Take() engine.News {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	news := w.news
+	w.news = engine.News{}
 	return news
 }
 
-func (f *fake) Status() report.Status {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.status
+func (w watcher) Meets(config.Condition) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.drained
 }
 
-func (f *fake) Ended() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return !f.main
+func (w watcher) Settle(context.Context, bool) engine.Account {
+	return engine.Account{Saw: []event.Source{event.SawReports}, Lost: w.lost}
 }
 
-func (f *fake) Tell(stage report.Stage, _ time.Duration) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.asking {
+func (w watcher) Tell(now engine.Situation) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.asking || !now.Requested && now.Stage.Name != report.Terminate {
 		return
 	}
-	f.asking = true
-	if stage == report.Drain {
-		f.after(f.drainsIn, func() {
-			f.news.Changes = append(f.news.Changes, report.Message{Type: report.TypePhase, Phase: report.PhaseDrained})
-		})
+	w.asking = true
+	if now.Requested {
+		w.after(w.drainsIn, func() { w.drained = true })
 	}
 	var ask func()
 	ask = func() {
-		if f.asksFor > 0 {
-			f.news.ExtendTo = time.Now().Add(f.asksFor)
-			f.after(time.Second, ask)
+		if w.asksFor > 0 {
+			w.news.Needs = time.Now().Add(w.asksFor)
+			w.after(time.Second, ask)
 		}
 	}
-	f.after(time.Millisecond, ask)
+	w.after(time.Millisecond, ask)
+}
+
+// guard takes so long to take, and counts its uses.
+type guard struct {
+	takes           time.Duration
+	taken, released atomic.Int32
+}
+
+func (g *guard) Take(ctx context.Context) error {
+	g.taken.Add(1)
+	return taking(g.takes, nil)(ctx)
+}
+
+func (g *guard) Release(context.Context, bool) { g.released.Add(1) }
+
+// taking is slow work that ends with err, or is cancelled.
+func taking(long time.Duration, err error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		select {
+		case <-ctx.Done():
+		case <-time.After(long):
+		}
+		return err
+	}
 }

@@ -1,285 +1,242 @@
 package engine
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
-	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc"
 )
 
-const (
-	// hardWriting is the rate, in bytes a second, at which a process is taken to be saving something.
-	hardWriting = 1 << 20
-	// writingExtension is how much time that earns at once.
-	writingExtension = 2 * time.Second
-	// evidencePatience is how long a kill that has no deadline waits for stacks.
-	evidencePatience = 300 * time.Millisecond
-)
-
-// stages runs the stop that has just begun.
-func (t *target) stages() event.Result {
-	attaching := t.attach()
-	defer attaching.cancel()
-	drain := t.System.Drain()
-	// A request on the socket cannot end the app, so it need not wait for the agent.
-	if len(drain.Actions) != 1 || !drain.Actions[0].IsRequest() {
-		if end := t.awaitAttach(attaching); end != finished {
-			return t.interrupted(end)
+// stages runs the stop that has just begun: attach, drain, terminate, and kill if it comes to that.
+func (r *runner) stages() event.Result {
+	attach := &task[[]string]{done: true, cancel: func() {}}
+	if work := r.System.Attach(); work != nil {
+		attach = spawn(r, work)
+	}
+	defer attach.cancel()
+	// A request on the socket cannot end the app, so it need not wait for attach.
+	r.policy = r.System.Policy()
+	if !policy.Has[policy.Request](r.policy.Drain) {
+		if end := r.awaitAttach(attach); end != finished {
+			return r.interrupted(end)
 		}
-		drain = t.System.Drain()
 	}
-	if result, over := t.drain(drain); over {
-		return result
+	end, err := r.drain()
+	switch {
+	case end == killOrdered || end == abortOrdered:
+		return r.interrupted(end)
+	case err != nil:
+		return r.leave(event.Denied, err.Error())
+	case r.policy.DrainOnly:
+		return r.drainVerdict(end)
 	}
-	t.stage.Deadline = time.Time{}
-	if end := t.awaitAttach(attaching); end != finished {
-		return t.interrupted(end)
+	r.Deadline = time.Time{}
+	if end := r.awaitAttach(attach); end != finished {
+		return r.interrupted(end)
 	}
-	return t.terminate()
+	return r.terminate()
 }
 
-func (t *target) attach() *task[[]string] {
-	if work := t.System.Attach(); work != nil {
-		return spawn(t, work)
+// awaitAttach asks for the policy again once attach has brought new facts.
+func (r *runner) awaitAttach(attach *task[[]string]) ending {
+	end := nextOrdered
+	for end == nextOrdered {
+		end = r.await(func() bool { return attach.done || r.life.Gone() })
 	}
-	return &task[[]string]{done: true, cancel: func() {}}
-}
-
-func (t *target) awaitAttach(attaching *task[[]string]) ending {
-	end := nextStage
-	for end == nextStage {
-		end = t.await(func() bool { return attaching.done || t.life.Gone() })
+	for _, text := range attach.value {
+		r.note(text)
 	}
-	for _, text := range attaching.value {
-		t.note(text)
-	}
-	attaching.value = nil
-	t.connect()
+	attach.value, r.policy = nil, r.System.Policy()
 	return end
 }
 
 // interrupted ends a stop in which the operator has stepped in.
-func (t *target) interrupted(end ending) event.Result {
+func (r *runner) interrupted(end ending) event.Result {
 	if end == killOrdered {
-		return t.killAtOnce()
+		return r.kill()
 	}
-	return t.abort()
+	return r.abort()
 }
 
-// drain reports whether the stop is over.
-func (t *target) drain(stage Stage) (_ event.Result, over bool) {
-	if stage.Skipped != "" || !t.life.Main {
-		if t.life.Main {
-			t.note("drain skipped: " + stage.Skipped)
-		}
-		if t.DrainOnly {
-			return t.drainedOnly(event.Result{Outcome: event.Drained, Reason: "it has no drain"}), true
-		}
-		return event.Result{}, false
+// drain returns an error if the stop cannot go on.
+func (r *runner) drain() (ending, error) {
+	stage := r.policy.Drain
+	if !r.life.Main {
+		return finished, nil
 	}
-	if stage.Limit != nil {
-		// A program that cuts its clients at once is gone before the first regular look.
-		t.outside.last = t.System.Sample()
+	if stage.Skipped != "" {
+		r.note("drain skipped: " + stage.Skipped)
+		return finished, nil
 	}
-	text, label := stage.Describe()
-	t.enter(report.Drain, text, label, stage.Timeout)
-	if stage.Limit != nil {
-		t.emit(t.outside.last.Progress)
-	}
-	todo := &actions{t: t, todo: stage.Actions}
-	var settled time.Time
-	// The last look comes too late for these two: a master can outlive the workers and listeners that it has ended.
-	atLimit, queued := t.outside.clients(), 0
-	end := t.await(func() bool {
-		if stage.Limit != nil && time.Since(t.entered) < *stage.Limit {
-			atLimit = t.outside.clients()
-		}
-		if last := t.outside.last; last.Listener == event.ListenerOpen && last.Queue != nil {
-			queued = *last.Queue
-		}
-		if !todo.step() {
-			return false
-		}
-		if settled.IsZero() {
-			if settled, t.outside.eager = time.Now(), stage.Until != ""; t.outside.eager {
-				t.sampleIn(0)
-			}
-		}
-		switch {
-		case todo.denied != "", !t.life.Main, t.drained, t.phase == report.PhaseDone:
-			return true
-		case stage.Until != "":
-			return !t.outside.at.Before(settled) && t.outside.last.Meets(stage.Until)
-		}
-		return !todo.appsTurn
-	})
-	todo.end()
-	t.outside.eager = false
-	if queued > 0 && !t.life.Main {
-		t.note("exited with " + words.Count(queued, "client") + " still waiting to be accepted")
-	}
-	clients := t.outside.clients()
-	if cut := max(clients, atLimit); cut > 0 && !t.life.Main && stage.Limit != nil && time.Since(t.entered) >= *stage.Limit {
-		t.losses = append(t.losses, fmt.Sprintf("it cut %s at its own limit of %s", words.Count(cut, "client connection"), *stage.Limit))
-	}
-	switch {
-	case end == killOrdered || end == abortOrdered:
-		return t.interrupted(end), true
-	case todo.denied != "":
-		return event.Result{Outcome: event.Denied, Reason: todo.denied}, true
-	case t.DrainOnly:
-		return t.drainedOnly(t.drainResult(stage, end)), true
-	case clients > 0 && t.life.Main && end != finished && stage.Cuts:
-		t.losses = append(t.losses, "the terminate stage cut "+words.Count(clients, "client connection")+" that the drain had not finished")
-	}
-	return event.Result{}, false
-}
-
-// Meets reports whether a drain's condition holds.
-func (s Sample) Meets(condition config.Condition) bool {
-	if condition == config.Idle {
-		return s.Idle
-	}
-	return s.Connections != nil && *s.Connections == 0 && (s.Queue == nil || *s.Queue == 0)
-}
-
-func (t *target) terminate() event.Result {
-	stage := t.Terminate
-	stage.Actions = slices.DeleteFunc(slices.Clone(stage.Actions), func(a Action) bool {
-		return !t.life.Main && !a.Essential || a.Needless != nil && a.Needless()
-	})
-	if !t.life.Main && len(stage.Actions) == 0 {
-		if t.life.Gone() {
-			return t.gone(event.Result{})
-		}
-		stage.Actions = []Action{{Text: "TERM to what is left", Label: "TERM", Signal: proc.TERM}}
-	}
-	text, label := stage.Describe()
-	t.enter(report.Terminate, text, label, stage.Timeout)
-	todo := &actions{t: t, todo: stage.Actions}
+	todo := r.begin(stage)
 	defer todo.end()
+	end := r.await(todo.advance)
+	return end, todo.denied
+}
+
+func (r *runner) terminate() event.Result {
+	stage := r.policy.Terminate
+	stage.Actions = slices.DeleteFunc(slices.Clone(stage.Actions), r.needless)
+	if r.life.Gone() && len(stage.Actions) == 0 {
+		return r.unlessRespawned(r.verdict())
+	}
+	todo := r.begin(stage)
+	end := r.awaitExit(todo)
+	todo.end()
+	switch {
+	case todo.denied != nil:
+		return r.leave(event.Denied, todo.denied.Error())
+	case end == abortOrdered:
+		return r.abort()
+	case r.life.Gone():
+		return r.unlessRespawned(r.verdict())
+	case end == killOrdered || r.policy.Spared == "":
+		return r.kill()
+	}
+	return r.leaveHeld()
+}
+
+// awaitExit sees the terminate stage out. A target that is out of time and may not be killed waits for the operator.
+func (r *runner) awaitExit(todo *actions) ending {
 	done := func() bool {
-		idle := todo.step()
-		if !t.life.Main && t.life.Others > 0 {
-			if reached := t.System.Sweep(); len(reached) > 0 {
-				t.emit(event.Signal{Signal: proc.TERM.String(), To: words.Few(reached, "; ")})
-			}
-		}
-		return todo.denied != "" || idle && t.life.Gone() || t.stage.Held && !t.attended
+		idle := todo.advance()
+		r.sweep()
+		return todo.denied != nil || idle && r.life.Gone() || r.held && !r.attended
 	}
-	for writing := false; ; {
-		end := t.await(done)
-		rate := t.outside.last.WriteRate
+	for {
+		end := r.await(done)
+		asksOperator := r.policy.Spared != "" && r.attended && !r.life.Gone()
 		switch {
-		case todo.denied != "":
-			return event.Result{Outcome: event.Denied, Reason: todo.denied}
-		case t.life.Gone() && end != abortOrdered:
-			return t.gone(event.Result{})
-		case t.stage.Held && end != killOrdered:
-			return t.held()
-		case end == killOrdered || end == abortOrdered:
-			todo.end()
-			return t.interrupted(end)
-		case end == nextStage:
-		case t.Role != string(config.Store) && rate != nil && *rate >= hardWriting && t.grant(time.Now().Add(writingExtension)):
-			if !writing {
-				t.note("is still writing to disk, so it gets more time")
-			}
-			writing = true
-		case !t.Spared:
-			todo.end()
-			return t.kill()
-		case t.attended:
-			t.note("is out of time: " + t.stuck().Line)
-			t.stage.Held, t.stage.Deadline = true, time.Time{}
-			t.announce()
+		case end == nextOrdered:
+		case end == timeUp && asksOperator:
+			r.note("is out of time: " + r.evidence().Line)
+			r.held, r.Deadline = true, time.Time{}
+			r.announce()
+		case end == abortOrdered && r.held:
+			return timeUp
 		default:
-			return t.held()
+			return end
 		}
 	}
 }
 
-// killAtOnce is a kill that no deadline has led up to, so its evidence has yet to be taken.
-func (t *target) killAtOnce() event.Result {
-	limit := time.Now().Add(evidencePatience)
-	t.gather(limit.Add(-evidencePatience / 10))
-	for t.readMail(); !t.evidence.done && !t.aborted && time.Now().Before(limit); t.readMail() {
-		t.sleep(limit)
+// sweep gives TERM to what has outlived the main process.
+func (r *runner) sweep() {
+	if r.life.Main || r.life.Others == 0 {
+		return
 	}
-	if t.aborted {
-		return t.abort()
+	if reached := r.System.Sweep(); len(reached) > 0 {
+		r.emit(event.Signal{Signal: proc.TERM.String(), To: words.Few(reached, "; ")})
 	}
-	return t.kill()
 }
 
-func (t *target) kill() event.Result {
-	evidence := t.stuck()
-	if t.list(); t.life.Gone() {
-		return t.gone(event.Result{})
+func (r *runner) kill() event.Result {
+	evidence := r.evidence()
+	r.guardKill()
+	r.list()
+	switch {
+	case r.aborted:
+		return r.abort()
+	case r.life.Gone():
+		return r.unlessRespawned(r.verdict())
+	case r.verb != event.VerbKill:
+		r.note("is stuck: " + evidence.Line)
 	}
-	if t.verb != event.VerbKill {
-		t.note("is stuck: " + evidence.Line)
+	r.paused = false
+	before := r.Stage
+	r.enter(r.policy.Kill, policy.Say(proc.KILL.String()))
+	killed, err := r.killTree()
+	switch {
+	case err != nil:
+		return r.withEvidence(evidence, r.leave(event.Denied, "cannot send KILL: "+err.Error()))
+	case r.life.Gone() && killed == r.life.Needless:
+		return r.unlessRespawned(r.verdict())
+	case r.life.Gone():
+		r.ledger.killed = new(event.KilledStuck(killed, evidence.Line))
+		return r.unlessRespawned(r.withEvidence(evidence, r.verdict()))
+	case killed == 0:
+		r.Stage = before
+		return r.abort()
 	}
-	t.paused = false
-	t.enter(report.Kill, proc.KILL.String(), proc.KILL.String(), KillTimeout)
-	killed, failure := 0, error(nil)
-	for sent := (time.Time{}); !t.life.Gone() && failure == nil && time.Now().Before(t.stage.Deadline); {
+	return r.withEvidence(evidence, r.leave(event.Survived, "alive after KILL: "+r.inquireNow().Line))
+}
+
+// killTree returns how many KILLs it has sent by the time that the tree has gone, or the stage's time is up.
+func (r *runner) killTree() (killed int, err error) {
+	var sent time.Time
+	for !r.life.Gone() && err == nil && !passed(r.Deadline) {
+		r.readMail()
 		// What appears later, such as a wrapper that outlives the target, is killed in its turn.
-		if t.readMail(); !t.aborted && (sent.IsZero() || time.Since(sent) >= listInterval) {
+		if !r.aborted && time.Since(sent) >= listInterval {
 			var n int
-			if n, failure = t.System.Kill(); n > 0 && killed == 0 {
-				t.emit(event.Signal{Signal: proc.KILL.String()})
+			n, err = r.System.Kill()
+			if n > 0 && killed == 0 {
+				r.emit(event.Signal{Signal: proc.KILL.String()})
 			}
 			killed, sent = killed+n, time.Now()
 		}
-		if t.list(); !t.life.Gone() && failure == nil {
-			t.sleep(t.stage.Deadline, t.listed.Add(listInterval))
-			t.list()
+		if !r.exited.Swap(false) && err == nil {
+			r.sleep(r.Deadline, time.Now().Add(listInterval))
 		}
+		r.list()
 	}
-	result := event.Result{Outcome: event.Killed, Reason: evidence.Line}
+	return killed, err
+}
+
+// unlessRespawned ends a stop whose tree has gone. The result stands, unless something has taken the target's place.
+func (r *runner) unlessRespawned(result event.Result) event.Result {
+	r.Deadline = time.Time{}
+	work := r.System.RespawnWatch()
+	if work == nil || r.aborted {
+		return result
+	}
+	// The countdown is called off only if the watch lasts long enough to be seen.
+	watch := spawn(r, work)
+	r.linger(time.Now().Add(250*time.Millisecond), func() bool { return watch.done })
+	if !watch.done && !r.aborted && r.Stage.Name != "" {
+		r.paused = false
+		r.show(r.Stage, policy.Say("ended"), time.Time{})
+		r.note("has exited; watching whether it is started again")
+	}
+	successor := join(r, watch)
 	switch {
-	case failure != nil:
-		result = event.Result{Outcome: event.Denied, Reason: "cannot send KILL: " + failure.Error()}
-	case !t.life.Gone() && killed == 0:
-		return t.abort()
-	case !t.life.Gone():
-		t.evidence = gathering{}
-		result = event.Result{Outcome: event.Survived, Reason: "alive after KILL: " + t.stuck().Line}
-	case killed == t.life.Needless:
-		return t.gone(event.Result{})
+	case successor == "":
+		return result
+	case result.Outcome == event.Stopped:
+		result.Reason = successor
+	default:
+		result.Reason = string(result.Outcome) + " (" + result.Reason + "), and then " + successor
 	}
-	if t.save(&result, evidence); result.Outcome == event.Killed {
-		return t.gone(result)
-	}
+	result.Outcome = event.Respawned
 	return result
 }
 
-// watch follows a shutdown that something else drives.
-func (t *target) watch() event.Result {
-	end := t.await(func() bool {
-		stage := t.stage.Stage
-		switch {
-		case t.phase.Reached(report.PhaseTerminating) || !t.life.Main && t.life.Others > 0:
-			stage = report.Terminate
-		case t.phase.Reached(report.PhaseDraining):
-			stage = report.Drain
-		}
-		if stage != t.stage.Stage && t.stage.Stage != report.Terminate {
-			if t.stage.Stage == "" {
-				t.began = time.Now()
-			}
-			t.enter(stage, "begun elsewhere", "begun elsewhere", -1)
-		}
-		return t.life.Gone()
-	})
-	if end != finished {
-		return event.Result{Outcome: event.Aborted, Reason: "it is still running"}
+func (r *runner) abort() event.Result {
+	r.list()
+	if r.life.Gone() {
+		return r.verdict()
 	}
-	return t.verdict()
+	switch {
+	case r.Stage.Name == "":
+		return r.leave(event.Aborted, "it was left running, and nothing was sent to it")
+	case r.Stage.Name != report.Drain:
+		return r.leave(event.Aborted, "it was left running after "+r.words.Label+", and may still exit")
+	case r.phase.Reached(report.PhaseDrained):
+		return r.leave(event.Aborted, "it was left drained but running")
+	}
+	return r.leave(event.Aborted, "it was left draining but running")
+}
+
+// leaveHeld ends the stop of a target that is out of time and may not be killed.
+func (r *runner) leaveHeld() event.Result {
+	evidence := r.evidence()
+	r.list()
+	if r.life.Gone() {
+		return r.unlessRespawned(r.verdict())
+	}
+	return r.withEvidence(evidence, r.leave(event.Held, evidence.Line+"; "+r.policy.Spared+", so it was left running"))
 }

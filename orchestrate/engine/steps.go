@@ -5,110 +5,132 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/policy"
+	"softstop.example/softstop/orchestrate/report"
 )
 
 // run is the target's goroutine.
-func (t *target) run() {
-	for _, step := range t.verb.Steps() {
+func (r *runner) run() {
+	for _, step := range r.verb.Steps() {
+		r.began = time.Time{}
 		var result event.Result
-		if t.began = (time.Time{}); step == event.StopStep {
-			result = t.stop()
+		if step == event.StopStep {
+			result = r.stop()
 		} else {
-			result = t.start()
+			result = r.start()
 		}
-		if result.Step = step; !t.began.IsZero() {
-			result.ElapsedMS = time.Since(t.began).Milliseconds()
+		result.Step = step
+		if !r.began.IsZero() {
+			result.ElapsedMS = time.Since(r.began).Milliseconds()
 		}
 		// A command that was cut short must have taken its children with it before anything follows.
-		t.background.Wait()
-		if step == event.StopStep && t.System != nil {
-			t.System.Release(t.life.Gone())
+		r.tasks.Wait()
+		if step == event.StopStep && r.System != nil {
+			r.release()
 		}
-		t.emit(result)
+		r.emit(result)
 	}
 }
 
 // order waits for the scheduler's word on a step for which there is no process to follow. It returns the result of a
 // step that is not to begin.
-func (t *target) order(step event.Step) (result event.Result, begin bool) {
-	for t.readMail(); !t.aborted; t.readMail() {
-		if command, ok := t.orders[step]; ok {
-			return event.Result{Outcome: event.Skipped, Reason: command.Reason}, command.Op == event.Begin
-		}
-		<-t.wake
+func (r *runner) order(step event.Step) (result event.Result, begin bool) {
+	r.linger(time.Time{}, func() bool { return r.orders[step].Op != "" })
+	if r.aborted {
+		return event.Result{Outcome: event.Aborted, Reason: "it was not started"}, false
 	}
-	return event.Result{Outcome: event.Aborted, Reason: "it was not started"}, false
+	command := r.orders[step]
+	return event.Result{Outcome: event.Skipped, Reason: command.Reason}, command.Op == event.Begin
 }
 
-func (t *target) stop() event.Result {
-	if t.System == nil {
+func (r *runner) stop() event.Result {
+	if r.System == nil {
 		// The word is awaited all the same, so that the order holds through this service.
-		_, _ = t.order(event.StopStep)
-		return event.Result{Outcome: event.Stopped, Reason: "it was not running"}
+		_, _ = r.order(event.StopStep)
+		return event.Result{Outcome: event.Stopped, Reason: "it was not running", Losses: []event.Loss{}, Saw: []event.Source{}}
 	}
-	t.life.Main, t.listed = true, time.Now()
-	t.System.Follow(func() {
-		t.exited.Store(true)
-		t.rouse()
-	})
-	t.connect()
-	end := t.await(func() bool {
-		_, ordered := t.orders[event.StopStep]
-		return ordered || t.life.Gone()
-	})
-	order := t.orders[event.StopStep]
-	if end == finished && order.Op == event.Skip && !t.life.Gone() {
-		return event.Result{Outcome: event.Skipped, Reason: order.Reason}
-	}
-	if end == abortOrdered {
-		return t.abort()
-	}
-	t.began = time.Now()
-	t.sampleIn(listInterval)
+	r.policy = r.System.Policy()
+	r.follow()
+	end := r.await(func() bool { return r.orders[event.StopStep].Op != "" || r.life.Gone() })
+	order := r.orders[event.StopStep]
 	switch {
-	case t.life.Gone():
-		return t.goneEarly()
-	case t.verb == event.VerbWatch:
-		return t.watch()
-	case end == killOrdered, t.verb == event.VerbKill && !t.Spared:
-		return t.killAtOnce()
-	case t.verb == event.VerbKill:
-		return event.Result{Outcome: event.Held, Reason: t.whySpared()}
+	case end == abortOrdered:
+		return r.abort()
+	case end == finished && order.Op == event.Skip && !r.life.Gone():
+		return r.leave(event.Skipped, order.Reason)
 	}
-	return t.stages()
+	r.began = time.Now()
+	r.tell()
+	switch {
+	case r.verb == event.VerbWatch:
+		return r.watch()
+	case r.life.Gone():
+		return r.goneEarly()
+	case end == killOrdered:
+		return r.kill()
+	case r.verb != event.VerbKill:
+		return r.stages()
+	case r.policy.Spared != "":
+		return r.leave(event.Held, r.policy.Spared)
+	}
+	return r.kill()
 }
 
 // goneEarly ends a target that has exited before its turn. What waits for it still waits for those before it.
-func (t *target) goneEarly() event.Result {
-	result := t.verdict()
-	if t.verb == event.VerbWatch {
-		return result
-	}
-	if result.Reason == "" {
+func (r *runner) goneEarly() event.Result {
+	result := r.verdict()
+	if result.Outcome == event.Stopped {
 		result.Reason = "it exited before it was asked to"
 	}
-	if _, begin := t.order(event.StopStep); !begin {
+	if _, begin := r.order(event.StopStep); !begin {
 		return result
 	}
-	t.began = time.Now()
-	return t.gone(result)
+	r.began = time.Now()
+	return r.unlessRespawned(result)
 }
 
-func (t *target) start() event.Result {
-	if result, begin := t.order(event.StartStep); !begin {
+// watch follows a shutdown that something else drives.
+func (r *runner) watch() event.Result {
+	end := r.await(func() bool {
+		if seen := r.stageSeen(); seen != r.Stage.Name {
+			if r.Stage.Name == "" {
+				r.began = time.Now()
+			}
+			r.show(policy.Stage{Name: seen}, policy.Say("begun elsewhere"), time.Time{})
+		}
+		return r.life.Gone()
+	})
+	if end != finished {
+		return r.leave(event.Aborted, "it is still running")
+	}
+	return r.verdict()
+}
+
+// stageSeen is the stage that a watched target shows itself to be in.
+func (r *runner) stageSeen() report.Stage {
+	orphansRemain := !r.life.Main && r.life.Others > 0
+	switch {
+	case orphansRemain || r.phase.Reached(report.PhaseTerminating):
+		return report.Terminate
+	case r.Stage.Name == "" && r.phase.Reached(report.PhaseDraining):
+		return report.Drain
+	}
+	return r.Stage.Name
+}
+
+func (r *runner) start() event.Result {
+	if result, begin := r.order(event.StartStep); !begin {
 		return result
 	}
-	t.began, t.app, t.paused = time.Now(), nil, false
-	planned := t.Stages[len(t.Stages)-1]
-	t.enter(event.StartStage, planned.Action, planned.Label, time.Duration(planned.TimeoutMS)*time.Millisecond)
-	type started struct {
-		pid int
-		event.Result
-	}
-	outcome := awaitTask(t, spawn(t, func(ctx context.Context) started {
-		pid, result := t.Start(ctx)
-		return started{pid, result}
+	r.began, r.Sources, r.paused = time.Now(), nil, false
+	planned := r.Stages[len(r.Stages)-1]
+	stage := policy.Stage{Name: event.StartStage, Timeout: time.Duration(planned.TimeoutMS) * time.Millisecond}
+	r.enter(stage, policy.Words{Text: planned.Action, Label: planned.Label})
+	var pid int
+	result := join(r, spawn(r, func(ctx context.Context) (result event.Result) {
+		pid, result = r.Start(ctx)
+		return result
 	}))
-	t.PID = outcome.pid
-	return outcome.Result
+	r.PID = pid
+	return result
 }

@@ -6,70 +6,34 @@ import (
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/event"
-	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/proc"
 )
-
-// KillTimeout is the length of the kill stage.
-const KillTimeout = 5 * time.Second
 
 // Spec is one target, as the engine needs to know it.
 type Spec struct {
 	event.Target
 	// System is nil for a service of the file that is not running.
-	System    System
-	Terminate Stage
-	DrainOnly bool
-	MaxExtend time.Duration
+	System  System
+	Sources []Source
+	Guards  map[policy.Guard]Guard
 	// Start starts the service and waits until it is ready, for a verb with a start step.
 	Start func(context.Context) (pid int, result event.Result)
 }
 
-// Stage is what the drain or the terminate stage does.
-type Stage struct {
-	// Skipped is the reason why there is nothing to do.
-	Skipped string
-	Actions []Action
-	Timeout time.Duration
-	Until   config.Condition
-	// Limit is how long the program itself waits before it cuts its clients.
-	Limit *time.Duration
-	// Cuts means that the stage after this one cuts the clients that are still connected.
-	Cuts bool
-}
-
-// Action is one step of a stage: a signal, a function to run, or else a drain request on the app's socket.
-type Action struct {
-	Text, Label string
-	Signal      proc.Signal
-	Run         func(ctx context.Context, detail func(string)) error
-	// Begins marks a function that only sets the app's own drain going, as a signal does.
-	Begins bool
-	// Essential marks a supervisor's command. It runs even if the target has gone, and nothing follows its failure.
-	Essential bool
-	// Fallback marks an action that is taken only if an earlier one has failed.
-	Fallback bool
-	// AfterExit marks an action that waits for the main process to exit, if an earlier one has asked it to.
-	AfterExit bool
-	// Needless, if set, is asked as the terminate stage begins, and leaves the action out.
-	Needless func() bool
-}
-
-// System is all that the engine can do to one target. The methods with a context, and Sample, may be slow, and are
-// called on goroutines of their own.
+// System is all that the engine can do to a target's processes. Whatever takes a context may be slow, here and in a
+// source or a guard, and is called beside the target's goroutine for as long as a signal may
+// follow. Nothing else may block.
 type System interface {
 	// Follow sets what is called, from any goroutine, when a process of the target exits.
 	Follow(exited func())
 	// Life lists the target's processes again.
 	Life() (proc.Life, error)
-	// App returns the connection to the app's reports, or nil. It can change at Attach.
-	App() App
 
-	// Attach gets ready for the first signal, and returns what the operator should know. It is nil if there is
-	// nothing to do.
+	// Attach returns the work that brings the facts up to date before the first signal, or nil if there is none.
 	Attach() func(context.Context) (notes []string)
-	// Drain decides the drain from what is known now.
-	Drain() Stage
+	// Policy decides from the facts as they are known now.
+	Policy() policy.Policy
 
 	// Signal reaches the main process.
 	Signal(proc.Signal) error
@@ -77,35 +41,69 @@ type System interface {
 	Sweep() []string
 	// Kill returns how many processes it reached.
 	Kill() (int, error)
+	// Perform takes a Command, Call, Write or SupervisorStop, and passes on its lines of output.
+	Perform(ctx context.Context, action policy.Action, detail func(string)) error
 
-	Sample() Sample
-	// Evidence says why the target is stuck. With a context that has ended it asks only the kernel, which is quick.
-	Evidence(context.Context) Evidence
+	// Explain says why the target is stuck: at once, and again if it learns more.
+	Explain(ctx context.Context, found func(Evidence))
 	// Save stores evidence and returns its path.
-	Save(Evidence) (string, error)
-	// CanRespawn reports whether there is any point in asking Respawned.
-	CanRespawn() bool
-	// Respawned says what has taken the place of a target that has gone, or returns "".
-	Respawned(context.Context) string
+	Save(context.Context, Evidence) (string, error)
+	// RespawnWatch returns the work that says what has taken the place of a target that has gone, or nil if nothing can.
+	RespawnWatch() func(context.Context) (successor string)
 	// Release is called once, when the stop has ended.
-	Release(gone bool)
-}
-
-// App is an app that reports. report.Client is one.
-type App interface {
-	Notify(func(urgent bool))
-	Take() report.News
-	Status() report.Status
-	Tell(report.Stage, time.Duration)
-	Ended() bool
-}
-
-// Sample is a look at a target from outside.
-type Sample struct {
-	event.Progress
-	// Idle means that the main process's title says that it has no work.
-	Idle bool
+	Release(context.Context)
 }
 
 // Evidence is why a target is stuck, in one line and in full.
 type Evidence struct{ Line, Text string }
+
+// Source sees a target's work: how much is in hand, and what was lost.
+type Source interface {
+	// Follow sets what is called, from any goroutine, when there is news to take.
+	Follow(changed func())
+	// Tell is called when the target's turn comes, and whenever the situation changes.
+	Tell(Situation)
+	// Take returns what is new. It is also called when a deadline is due, for the source to earn more time.
+	Take() News
+	// Meets reports whether the source has seen a condition hold.
+	Meets(config.Condition) bool
+	// Settle ends the watch, and gives the source's account. gone says whether the target has.
+	Settle(ctx context.Context, gone bool) Account
+}
+
+// Situation is where a stop stands.
+type Situation struct {
+	// Stage has no name before the first one, and no actions in a watch.
+	Stage policy.Stage
+	// Deadline is zero in a watch, and while the target is paused or held. Frozen is the time left while it is paused.
+	Deadline time.Time
+	Frozen   *time.Duration
+	// Requested means that the app has been asked to drain on its socket.
+	Requested bool
+	// Awaits is the condition that the stage is waiting for, or "".
+	Awaits config.Condition
+}
+
+// News is what a source has seen since it was last asked.
+type News struct {
+	Events []event.Body
+	// Needs is the deadline that the target has asked for or earned, or zero.
+	Needs time.Time
+}
+
+// Account is what a source has to say at the end.
+type Account struct {
+	// Saw is empty if the source could not see the target's work.
+	Saw []event.Source
+	// Lost is what was given up while the target ran, and Cut what it still had in hand when it ended.
+	Lost, Cut []event.Loss
+	// Busy says what a target that still runs has yet to finish.
+	Busy []string
+}
+
+// Guard is something that is held for a while and always given back.
+type Guard interface {
+	Take(context.Context) error
+	// Release follows every Take, even one that has failed. gone says whether the target has.
+	Release(ctx context.Context, gone bool)
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/engine"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/local/plan"
 	"softstop.example/softstop/proc"
@@ -39,23 +40,18 @@ func (h *Host) Details(ctx context.Context, ref orchestrate.Ref, settings orches
 		return d, nil
 	}
 	t := made.Pinned[at]
-	if d.Progress = t.Sample().Progress; t.Control != nil {
+	d.Progress = t.Activity.Look()
+	if t.Control != nil {
 		d.Supervisor = t.Control.Name
 	}
 	if inspect {
 		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 		defer cancel()
 		if d.Stacks, err = t.Stacks(ctx); err != nil {
-			d.Stacks = "no stacks: " + err.Error() + "\n\n" + t.Evidence(ended()).Text
+			t.Explain(ctx, func(found engine.Evidence) { d.Stacks = "no stacks: " + err.Error() + "\n\n" + found.Text })
 		}
 	}
 	return d, nil
-}
-
-func ended() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return ctx
 }
 
 // members lists a process with all under it, in the order of a drawn tree.

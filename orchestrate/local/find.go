@@ -8,7 +8,6 @@ import (
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/find"
-	"softstop.example/softstop/orchestrate/local/pinned"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/orchestrate/source"
 	"softstop.example/softstop/proc"
@@ -85,11 +84,11 @@ func dial(tree []*proc.Process) *report.Client {
 
 // states reads the present state of some apps, any of which may be nil, and hangs up.
 func states(ctx context.Context, apps []*report.Client) []*orchestrate.App {
-	ctx, cancel := context.WithTimeout(ctx, pinned.GreetingPatience)
+	ctx, cancel := context.WithTimeout(ctx, source.GreetingPatience)
 	defer cancel()
 	for _, app := range apps {
 		if app != nil {
-			pinned.Await(ctx, app.Synced())
+			source.Await(ctx, app.Synced())
 		}
 	}
 	// An app may send its phase before its pools. A pause in its opening burst is the only other sign of the end.

@@ -10,6 +10,7 @@ import (
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/find"
 	"softstop.example/softstop/orchestrate/local/plan"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc"
@@ -66,7 +67,7 @@ func (h *Host) describe(finder *find.Finder, p *proc.Process, settings orchestra
 			h.list.unsettled = append(h.list.unsettled, p.PID)
 		}
 	}
-	flags, _ := plan.FlagRules(settings)
+	flags, _ := policy.ReadFlags(settings)
 	return plan.StopsBy(finder, found, flags)
 }
 

@@ -91,9 +91,10 @@ func eachMessage(from io.Reader, take func(Message)) {
 		if m.Type != "" {
 			take(m)
 		}
-		if line = line[:0]; err != nil {
+		if err != nil {
 			return
 		}
+		line = line[:0]
 	}
 }
 
@@ -110,6 +111,9 @@ func (c *Client) Greeted() <-chan struct{} { return c.greeted }
 
 // Synced is closed at the first phase, which the libraries send after their whole state, or when the connection ends.
 func (c *Client) Synced() <-chan struct{} { return c.synced }
+
+// Finished is closed when everything that the app sent has been read.
+func (c *Client) Finished() <-chan struct{} { return c.ended }
 
 // Ended reports whether everything that the app sent has been read.
 func (c *Client) Ended() bool {

@@ -41,8 +41,8 @@ func TestAMillionNamesAreBounded(t *testing.T) {
 	if len(app.Pools) != maxEntries || len(app.index) != maxEntries || len(app.news.Changes) > maxNews+2*maxEntries {
 		t.Errorf("%d pools and %d changes are kept", len(app.Pools), len(app.news.Changes))
 	}
-	if losses := app.Losses(true); fmt.Sprint(losses) != "[pool 499999 dropped 1 task]" {
-		t.Errorf("the loss in a pool that is not kept came out as %q", losses)
+	if lost := app.UnlistedPool; lost.Name != "499999" || lost.Dropped != 1 {
+		t.Errorf("the loss in a pool that is not kept came out as %+v", lost)
 	}
 }
 
@@ -55,20 +55,6 @@ func TestABurstKeepsEachStateAndTheLastCounts(t *testing.T) {
 	changes := hear(&lines).Take().Changes
 	if len(changes) != 2 || changes[0].Active != 1 || changes[1].State != Done {
 		t.Errorf("got %+v", changes)
-	}
-}
-
-func TestLosses(t *testing.T) {
-	status := Status{
-		Pools: []Pool{{Name: "a", State: Draining, Queued: 2}, {Name: "b", State: Stuck, Detail: "f:1"}, {Name: "c", State: Done, Completed: 9}},
-		Hooks: []Hook{{Name: "d", State: Done}, {Name: "e", State: Running}, {Name: "f", State: Failed, Detail: "boom"}},
-	}
-	want := "pool a still held 2 tasks; pool b would not end (f:1); hook e was left unfinished; hook f failed (boom)"
-	if got := strings.Join(status.Losses(false), "; "); got != want {
-		t.Errorf("got %q", got)
-	}
-	if got := status.Losses(true); len(got) != 3 {
-		t.Errorf("after drained, stale counts are no loss, but got %q", got)
 	}
 }
 

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -21,10 +20,11 @@ type Status struct {
 	Phase Phase
 	Pools []Pool
 	Hooks []Hook
-	// Crowded means that the app named more pools or hooks than are kept.
-	Crowded bool
-	// unlisted is a loss in one of those.
-	unlisted string
+	// Drained means that the app has said so, and has not passed over that phase.
+	Drained bool
+	// Of the pools and hooks that are too many to keep, these are the last that have lost work.
+	UnlistedPool Pool
+	UnlistedHook Hook
 }
 
 // Can reports whether the app's hello offers something.
@@ -37,82 +37,11 @@ func (p Phase) rank() int {
 	return slices.Index([]Phase{PhaseRunning, PhaseDraining, PhaseDrained, PhaseTerminating, PhaseDone}, p)
 }
 
-// Losses lists the work that is lost if the app's process has ended in this state.
-func (s Status) Losses(drained bool) (losses []string) {
-	for _, pool := range s.Pools {
-		if loss := pool.loss(); loss != "" {
-			losses = append(losses, loss)
-		} else if !drained && pool.State != Done && pool.Active+pool.Queued > 0 {
-			losses = append(losses, fmt.Sprintf("pool %s still held %s", pool.Name, tasks(pool.Active+pool.Queued)))
-		}
-	}
-	for _, hook := range s.Hooks {
-		switch loss := hook.Loss(); {
-		case loss != "":
-			losses = append(losses, loss)
-		case hook.State == Running:
-			losses = append(losses, "hook "+hook.Name+" was left unfinished"+where(hook.Detail))
-		case hook.State == Pending:
-			losses = append(losses, "hook "+hook.Name+" never ran")
-		}
-	}
-	if s.unlisted != "" {
-		losses = append(losses, s.unlisted)
-	}
-	return losses
-}
+// Lost reports whether a pool has given up work.
+func (p Pool) Lost() bool { return p.State == Stuck || p.Dropped > 0 }
 
-// Busy lists the work that the app is in the middle of.
-func (s Status) Busy() (work []string) {
-	for _, hook := range s.Hooks {
-		if hook.State == Running {
-			work = append(work, "hook "+hook.Name+" is still running"+where(hook.Detail))
-		}
-	}
-	for _, pool := range s.Pools {
-		if pool.Active+pool.Queued > 0 {
-			work = append(work, fmt.Sprintf("pool %s has %d active and %d queued", pool.Name, pool.Active, pool.Queued))
-		}
-	}
-	return work
-}
-
-func tasks(n int64) string {
-	if n == 1 {
-		return "1 task"
-	}
-	return fmt.Sprintf("%d tasks", n)
-}
-
-func (p Pool) loss() string {
-	switch {
-	case p.State == Stuck && p.Dropped > 0:
-		return fmt.Sprintf("pool %s would not end%s, and dropped %s", p.Name, where(p.Detail), tasks(p.Dropped))
-	case p.State == Stuck:
-		return "pool " + p.Name + " would not end" + where(p.Detail)
-	case p.Dropped > 0:
-		return fmt.Sprintf("pool %s dropped %s", p.Name, tasks(p.Dropped))
-	}
-	return ""
-}
-
-// Loss says how a hook has gone wrong, or returns "".
-func (h Hook) Loss() string {
-	switch h.State {
-	case Failed:
-		return "hook " + h.Name + " failed" + where(h.Detail)
-	case Timeout:
-		return "hook " + h.Name + " ran out of time" + where(h.Detail)
-	}
-	return ""
-}
-
-func where(detail string) string {
-	if detail == "" {
-		return ""
-	}
-	return " (" + detail + ")"
-}
+// Lost reports whether a hook has gone wrong.
+func (h Hook) Lost() bool { return h.State == Failed || h.State == Timeout }
 
 // News is what has changed since it was last taken.
 type News struct {
@@ -160,7 +89,7 @@ func (t *tracker) apply(m Message, now time.Time) bool {
 		t.Hello = m
 	case TypePhase:
 		if m.Phase.rank() > t.Phase.rank() {
-			t.Phase = m.Phase
+			t.Phase, t.Drained = m.Phase, t.Drained || m.Phase == PhaseDrained
 			t.news.Changes = append(t.news.Changes, Message{Type: TypePhase, Phase: m.Phase})
 			t.queued = nil
 			return true
@@ -172,14 +101,21 @@ func (t *tracker) apply(m Message, now time.Time) bool {
 			return true
 		}
 	case TypePool:
-		return keep(t, &t.Pools, m.Pool(), m.Pool().Message(), m.Pool().loss())
+		return keep(t, &t.Pools, &t.UnlistedPool, m.Pool())
 	case TypeHook:
-		return keep(t, &t.Hooks, m.Hook(), m.Hook().Message(), m.Hook().Loss())
+		return keep(t, &t.Hooks, &t.UnlistedHook, m.Hook())
 	}
 	return false
 }
 
-func keep[T Pool | Hook](t *tracker, list *[]T, value T, m Message, loss string) bool {
+type poolOrHook interface {
+	Pool | Hook
+	Message() Message
+	Lost() bool
+}
+
+func keep[T poolOrHook](t *tracker, list *[]T, unlisted *T, value T) bool {
+	m := value.Message()
 	key := entry{m.Type, m.Name}
 	switch at, known := t.index[key]; {
 	case known && (*list)[at] == value:
@@ -187,8 +123,8 @@ func keep[T Pool | Hook](t *tracker, list *[]T, value T, m Message, loss string)
 	case known:
 		(*list)[at] = value
 	case len(*list) == maxEntries:
-		if t.Crowded = true; loss != "" {
-			t.unlisted = loss
+		if value.Lost() {
+			*unlisted = value
 		}
 		return false
 	default:

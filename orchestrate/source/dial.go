@@ -2,11 +2,16 @@ package source
 
 import (
 	"cmp"
+	"context"
 	"path/filepath"
+	"time"
 
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/proc"
 )
+
+// GreetingPatience is how long to wait for the hello of an app that has been dialled.
+const GreetingPatience = 250 * time.Millisecond
 
 // SocketOf returns the path of a process's report socket as the process sees it, or "" if there is no such file.
 func SocketOf(p *proc.Process) string {
@@ -36,4 +41,12 @@ func Dial(p *proc.Process, trusted func(peer int) bool) *report.Client {
 		return nil
 	}
 	return report.NewClient(conn)
+}
+
+// Await waits for one of a client's channels, or for the end of ctx.
+func Await(ctx context.Context, done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
 }

@@ -126,3 +126,6 @@ func (t thread) couldBeHook() bool {
 	return t.id > 0 && len(t.frames) > 0 && !t.in("java.util.concurrent.ThreadPoolExecutor.runWorker") &&
 		!t.in("java.util.concurrent.ForkJoinWorkerThread.run")
 }
+
+// Deadlocked reports whether a thread dump shows a deadlock.
+func Deadlocked(text string) bool { return len(parseDump(text).deadlocks) > 0 }

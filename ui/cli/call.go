@@ -10,7 +10,7 @@ import (
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/local"
-	"softstop.example/softstop/orchestrate/local/plan"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/remote"
 	"softstop.example/softstop/proc/fault"
 	"softstop.example/softstop/ui/terminal"
@@ -45,7 +45,7 @@ func (c *call) host(words []string) (orchestrate.Host, error) {
 	if c.json && c.plain {
 		return nil, fault.New("--json and --plain ask for different outputs").Try("drop one of them")
 	}
-	if _, err := plan.FlagRules(c.request.Settings); err != nil {
+	if _, err := policy.ReadFlags(c.request.Settings); err != nil {
 		return nil, err
 	}
 	if err := c.loadFile(); err != nil {

@@ -17,7 +17,7 @@ import (
 	"softstop.example/softstop/orchestrate/history"
 	"softstop.example/softstop/orchestrate/java"
 	"softstop.example/softstop/orchestrate/local"
-	"softstop.example/softstop/orchestrate/local/plan"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/remote"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
@@ -33,7 +33,7 @@ func (c *call) demoCommand() *cobra.Command {
 }
 
 func (c *call) demo() error {
-	if _, err := plan.FlagRules(c.request.Settings); err != nil {
+	if _, err := policy.ReadFlags(c.request.Settings); err != nil {
 		return err
 	}
 	services, err := demo.Start()

@@ -15,28 +15,31 @@ const (
 	alreadyRunning = "already running"
 )
 
-// Result writes an outcome: "stopped in 1.4s", or "killed after 20s: hook flush was still running".
+// Result writes an outcome with its reason: "stopped in 1.4s", or "killed after 20s: hook flush was still running".
 func Result(r event.Result) string {
-	if r.AlreadyStopped {
-		return alreadyStopped
-	}
-	line := string(r.Outcome)
-	switch r.Outcome {
-	case event.Running:
-		line = alreadyRunning
-	case event.Stopped, event.Drained, event.Started:
-		if r.ElapsedMS > 0 {
-			line += " in " + MS(r.ElapsedMS)
-		}
-	default:
-		if r.ElapsedMS > 0 {
-			line += " after " + MS(r.ElapsedMS)
-		}
-	}
-	if r.Reason != "" {
+	line := Outcome(r)
+	if r.Reason != "" && !r.AlreadyStopped {
 		line += ": " + r.Reason
 	}
+	if r.Evidence != "" {
+		line += "; see " + r.Evidence
+	}
 	return Clean(line)
+}
+
+// Outcome writes an outcome and its time.
+func Outcome(r event.Result) string {
+	switch {
+	case r.AlreadyStopped:
+		return alreadyStopped
+	case r.Outcome == event.Running:
+		return alreadyRunning
+	case r.ElapsedMS == 0:
+		return Clean(string(r.Outcome))
+	case r.Outcome.Exit(event.VerbStop) == event.ExitDone:
+		return string(r.Outcome) + " in " + MS(r.ElapsedMS)
+	}
+	return Clean(string(r.Outcome)) + " after " + MS(r.ElapsedMS)
 }
 
 // Summary writes the counts by outcome: "1 killed, 2 stopped in 20.1s". Stops come before starts, as they happened.

@@ -49,23 +49,23 @@ func Loops(shell *proc.Process) bool {
 	return false
 }
 
-// CanRespawn implements engine.System.
-func (t *Target) CanRespawn() bool {
-	return t.Control != nil || t.Parent != nil || len(t.exclusive) > 0
-}
-
-// Respawned implements engine.System.
-func (t *Target) Respawned(ctx context.Context) (reason string) {
-	switch {
-	case t.Control != nil:
-		reason = t.supervisorRespawn(ctx)
-	case t.Parent != nil:
-		reason = t.parentRespawn(ctx)
+// RespawnWatch implements engine.System.
+func (s *System) RespawnWatch() func(context.Context) string {
+	if s.Control == nil && s.Parent == nil && len(s.Traffic.Exclusive) == 0 {
+		return nil
 	}
-	if reason == "" {
-		reason = t.portTaken()
+	return func(ctx context.Context) (successor string) {
+		switch {
+		case s.Control != nil:
+			successor = s.supervisorRespawn(ctx)
+		case s.Parent != nil:
+			successor = s.parentRespawn(ctx)
+		}
+		if successor == "" {
+			successor = s.portTaken()
+		}
+		return successor
 	}
-	return reason
 }
 
 func pause(ctx context.Context) bool {
@@ -77,14 +77,14 @@ func pause(ctx context.Context) bool {
 	}
 }
 
-func (t *Target) supervisorRespawn(ctx context.Context) string {
-	c := t.Control
+func (s *System) supervisorRespawn(ctx context.Context) string {
+	c := s.Control
 	stop := func() bool {
-		limited, cancel := context.WithTimeout(ctx, max(*t.Rules.Terminate.Timeout, 10*time.Second))
+		limited, cancel := context.WithTimeout(ctx, max(s.Policy().Terminate.Timeout, 10*time.Second))
 		defer cancel()
 		return c.Stop != nil && c.RunStop(limited, func(string) {}) == nil
 	}
-	if !t.stopped.Load() {
+	if !s.stopped.Load() {
 		stop()
 	}
 	// A stop that meets the service between its exit and its respawn can miss it, so there is a second.
@@ -100,19 +100,19 @@ func (t *Target) supervisorRespawn(ctx context.Context) string {
 }
 
 // parentRespawn watches for as long as the parent lives and has had no chance to act.
-func (t *Target) parentRespawn(ctx context.Context) string {
+func (s *System) parentRespawn(ctx context.Context) string {
 	slept := false
 	for limit := time.Now().Add(parentReaction); time.Now().Before(limit); {
-		table := proc.NewTable(t.network.Sys)
-		parent := table.Get(t.Parent.PID)
-		if !parent.Continues(t.Parent) {
+		table := proc.NewTable(s.backend)
+		parent := table.Get(s.Parent.PID)
+		if !parent.Continues(s.Parent) {
 			return ""
 		}
 		for queue := table.ChildrenOf(parent); len(queue) > 0; queue = queue[1:] {
 			p := queue[0]
-			young := !p.Stat().Started.Before(t.pinned.Add(-10 * time.Millisecond))
-			if young && !t.Planned(p.PID) && p.Exe() == t.Main.Exe() && p.Name() == t.Main.Name() {
-				return fmt.Sprintf("%s started it again as PID %d", DescribeParent(t.Parent), p.PID)
+			young := !p.Stat().Started.Before(s.pinned.Add(-10 * time.Millisecond))
+			if young && !s.Planned(p.PID) && p.Exe() == s.Main.Exe() && p.Name() == s.Main.Name() {
+				return fmt.Sprintf("%s started it again as PID %d", DescribeParent(s.Parent), p.PID)
 			}
 			if p.Name() == "sleep" && len(p.Args()) == 2 && !slept {
 				seconds, err := strconv.ParseFloat(strings.TrimSuffix(p.Args()[1], "s"), 64)
@@ -140,15 +140,15 @@ func DescribeParent(parent *proc.Process) string {
 }
 
 // portTaken says who serves a port that was the target's alone.
-func (t *Target) portTaken() string {
-	table := proc.NewTable(t.network.Sys)
-	for _, port := range t.exclusive {
+func (s *System) portTaken() string {
+	table := proc.NewTable(s.backend)
+	for _, port := range s.Traffic.Exclusive {
 		owners, _ := table.Select(proc.Selector{Port: port})
 		for _, owner := range owners {
 			// A parent that handed the socket down keeps it, and so do its other children.
 			line := append(table.Ancestors(owner), owner)
-			inherited := slices.ContainsFunc(line, func(p *proc.Process) bool { return p.PID == t.Main.Stat().PPID && slices.Contains(owners, p) })
-			if !inherited && !t.Planned(owner.PID) {
+			inherited := slices.ContainsFunc(line, func(p *proc.Process) bool { return p.PID == s.Main.Stat().PPID && slices.Contains(owners, p) })
+			if !inherited && !s.Planned(owner.PID) {
 				return fmt.Sprintf("%s is now served by %s", port, owner)
 			}
 		}

@@ -16,7 +16,9 @@ type Wrapper struct {
 	Main    *proc.Process
 	tree    *proc.Tree
 	servers atomic.Int64
-	exited  atomic.Pointer[func()]
+	exits   relay
+	// loops means that it would use any time that it gets to start a server again.
+	loops bool
 
 	graceEnds time.Time
 	life      proc.Life
@@ -25,13 +27,9 @@ type Wrapper struct {
 
 // PinWrapper pins a wrapper over a number of servers, which foreign must leave out.
 func PinWrapper(table *proc.Table, main *proc.Process, servers int, foreign func(*proc.Process) bool) (w *Wrapper, err error) {
-	w = &Wrapper{Main: main}
+	w = &Wrapper{Main: main, loops: Loops(main)}
 	w.servers.Store(int64(servers))
-	w.tree, err = pinTree(table, main, foreign, func() {
-		if exited := w.exited.Load(); exited != nil {
-			(*exited)()
-		}
-	})
+	w.tree, err = pinTree(table, main, foreign, w.exits.exited)
 	return w, err
 }
 
@@ -40,16 +38,16 @@ func (w *Wrapper) leave(exited func()) bool {
 	if w.servers.Add(-1) > 0 {
 		return false
 	}
-	w.exited.Store(&exited)
-	// A loop would use the time to start the server again.
-	if w.graceEnds = time.Now(); !Loops(w.Main) {
-		w.graceEnds = w.graceEnds.Add(wrapperGrace)
+	w.exits.to.Store(&exited)
+	if !w.loops {
+		w.graceEnds = time.Now().Add(wrapperGrace)
 	}
 	return true
 }
 
 func (w *Wrapper) left() int {
-	if w.life, _ = w.tree.Refresh(); w.life.Main {
+	w.life, _ = w.tree.Refresh()
+	if w.life.Main {
 		return w.life.Others + 1
 	}
 	return w.life.Others
@@ -61,7 +59,8 @@ func (w *Wrapper) sweep() []*proc.Process {
 	case !w.life.Main:
 		return w.tree.Sweep()
 	case !w.termed:
-		if w.termed = true; w.tree.Signal(proc.TERM) == nil {
+		w.termed = true
+		if w.tree.Signal(proc.TERM) == nil {
 			return []*proc.Process{w.Main}
 		}
 	}

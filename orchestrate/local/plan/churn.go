@@ -62,7 +62,7 @@ func (p *planner) dropExited(choices []find.Choice) error {
 		listed[found.Service] = listed[found.Service] || p.plan.Pinned[i] != nil
 	}
 	var kept []find.Found
-	var targets []*pinned.Target
+	var targets []*pinned.System
 	for i, found := range p.found {
 		if p.plan.Pinned[i] == nil {
 			if found.Service == nil || listed[found.Service] || p.Verb == event.VerbRestart && p.IfRunning {

@@ -15,7 +15,7 @@ import (
 // pinAll pins the targets and the wrappers. A service that turns up under one of them becomes a target of its own.
 func (p *planner) pinAll(choices []find.Choice) error {
 	if p.Verb == event.VerbStart {
-		p.plan.Pinned = make([]*pinned.Target, len(p.found))
+		p.plan.Pinned = make([]*pinned.System, len(p.found))
 		return nil
 	}
 	if err := p.pinWrappers(); err != nil {
@@ -23,7 +23,7 @@ func (p *planner) pinAll(choices []find.Choice) error {
 	}
 	for done := 0; done < len(p.found); {
 		batch := p.found[done:]
-		systems := make([]*pinned.Target, len(batch))
+		systems := make([]*pinned.System, len(batch))
 		err := each(len(batch), func(i int) (err error) {
 			systems[i], err = p.pin(batch[i])
 			return err
@@ -71,7 +71,7 @@ func (p *planner) noteForeign(main *proc.Process) func(*proc.Process) bool {
 }
 
 // pin returns no target for a process that has exited.
-func (p *planner) pin(found find.Found) (*pinned.Target, error) {
+func (p *planner) pin(found find.Found) (*pinned.System, error) {
 	main := found.Main
 	if main == nil {
 		return nil, nil
@@ -95,7 +95,6 @@ func (p *planner) pin(found find.Found) (*pinned.Target, error) {
 	if at := slices.IndexFunc(p.plan.wrappers, func(w *pinned.Wrapper) bool { return w.Main == found.Wrapper }); at >= 0 {
 		t.Wrapper = p.plan.wrappers[at]
 	}
-	t.Survey()
 	return t, nil
 }
 

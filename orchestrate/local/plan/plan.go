@@ -18,7 +18,9 @@ import (
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/find"
 	"softstop.example/softstop/orchestrate/local/pinned"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/profile"
+	"softstop.example/softstop/orchestrate/source"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
 )
@@ -28,7 +30,7 @@ type Plan struct {
 	event.Plan
 	Specs []engine.Spec
 	// Pinned has nil for a service that is not running.
-	Pinned   []*pinned.Target
+	Pinned   []*pinned.System
 	wrappers []*pinned.Wrapper
 }
 
@@ -47,7 +49,7 @@ func (p *Plan) Close() {
 type planner struct {
 	*find.Finder
 	orchestrate.Request
-	flags config.Rules
+	flags policy.Flags
 	plan  *Plan
 	found []find.Found
 	// members are the PIDs of all the plan's trees.
@@ -63,7 +65,7 @@ type planner struct {
 
 // Make plans a request. file may be nil.
 func Make(sys proc.Backend, file *config.File, profiles *profile.Set, request orchestrate.Request) (*Plan, error) {
-	flags, err := FlagRules(request.Settings)
+	flags, err := policy.ReadFlags(request.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -146,11 +148,11 @@ func (p *planner) arrange(specs []engine.Spec) {
 
 // awaitGreetings gives all the apps one short wait between them.
 func (p *planner) awaitGreetings() {
-	ctx, cancel := context.WithTimeout(context.Background(), pinned.GreetingPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), source.GreetingPatience)
 	defer cancel()
 	for _, t := range p.plan.Pinned {
-		if t != nil && t.Reports() != nil {
-			pinned.Await(ctx, t.Reports().Greeted())
+		if t != nil && t.Reports.Client() != nil {
+			source.Await(ctx, t.Reports.Client().Greeted())
 		}
 	}
 }

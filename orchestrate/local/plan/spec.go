@@ -10,15 +10,14 @@ import (
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/find"
 	"softstop.example/softstop/orchestrate/local/pinned"
-	"softstop.example/softstop/orchestrate/report"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/supervisor"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
 )
 
 // spec says what will be done to one target. t is nil where there is nothing to stop.
-func (p *planner) spec(found find.Found, t *pinned.Target) (spec engine.Spec, err error) {
-	spec = engine.Spec{DrainOnly: p.Settings.DrainOnly, MaxExtend: *cmp.Or(p.Settings.MaxExtend, new(defaultMaxExtend))}
+func (p *planner) spec(found find.Found, t *pinned.System) (spec engine.Spec, err error) {
 	spec.Target = event.Target{Name: found.Name(), Role: string(config.App), Stages: []event.PlannedStage{}, Warnings: []string{}}
 	if found.Service != nil {
 		spec.Service, spec.Role = found.Service.Name, string(cmp.Or(found.Service.Role, config.App))
@@ -27,7 +26,7 @@ func (p *planner) spec(found find.Found, t *pinned.Target) (spec engine.Spec, er
 		spec.PID, spec.Stamp, spec.User = found.Main.PID, find.Stamp(found.Main), found.Main.User()
 	}
 	if found.Main == nil {
-		spec.Warnings = append(spec.Warnings, p.warnOfDeaf(found.Service)...)
+		spec.Warnings = append(spec.Warnings, p.warnOfClosedPort(found.Service)...)
 	}
 	if t != nil {
 		if err := p.planStop(&spec, found, t); err != nil {
@@ -40,72 +39,34 @@ func (p *planner) spec(found find.Found, t *pinned.Target) (spec engine.Spec, er
 	return spec, err
 }
 
-func (p *planner) planStop(spec *engine.Spec, found find.Found, t *pinned.Target) (err error) {
-	rules := rule(p.Finder, found, p.flags)
-	t.Name, t.Rules, t.DrainFrom, t.TerminateFrom = spec.Name, rules.Rules, rules.DrainFrom, rules.TerminateFrom
-	t.NoAttach, t.DrainOnly = p.Settings.NoAttach, p.Settings.DrainOnly
+func (p *planner) planStop(spec *engine.Spec, found find.Found, t *pinned.System) (err error) {
+	t.Name = spec.Name
 	t.Planned = func(pid int) bool { return p.members[pid] }
 	if p.File != nil {
 		t.Dir = filepath.Dir(p.File.Path)
 	}
-	spec.System, spec.Role, spec.Spared = t, string(rules.Role), rules.Spared()
-	if p.Verb == event.VerbWatch {
-		return nil
-	}
-	if services := p.ServicesOf(t.Main); len(services) > 1 {
+	if services := p.ServicesOf(t.Main); len(services) > 1 && p.acts() {
 		return fault.New("%s is matched by both service %s and service %s", t.Main, services[0].Name, services[1].Name).
 			Try("narrow their selectors in %s", p.File.Path)
 	}
-	if err := refuseHarm(spec.Name, rules); err != nil {
-		return err
-	}
-	if !p.Settings.DrainOnly {
-		if t.Control, err = supervisor.Detect(p.Table, t.Main, spec.Spared); err != nil {
+	facts, master := gather(p.Finder, found, p.Verb, p.flags)
+	if p.acts() && !p.Settings.DrainOnly {
+		t.Control, err = supervisor.Detect(p.Table, t.Main, policy.Spares(facts))
+		if err != nil {
 			return err
 		}
 		if t.Control == nil {
-			t.Parent = cmp.Or(rules.Master, p.loopOver(t.Main))
-		} else if p.flags.Terminate.Timeout == nil && (found.Service == nil || found.Service.Terminate.Timeout == nil) {
-			t.Rules.Terminate.Timeout = new(max(*t.Rules.Terminate.Timeout, t.Control.KillsAfter))
+			t.Parent = cmp.Or(master, p.loopOver(t.Main))
 		}
+		facts.Supervisor = supervisorFacts(t.Control)
 	}
-	if p.Verb != event.VerbKill {
-		drain, reason := t.PlanDrain()
-		if t.Main.PID == 1 && drain.Skipped != "" {
-			return fault.New("%s", drain.Skipped).Try("add a softstop library to the app, or run it under an init such as tini")
-		}
-		spec.Stages = append(spec.Stages, planned(report.Drain, drain, reason))
-		spec.Warnings = append(spec.Warnings, rules.Warnings...)
+	decided := t.Wire(spec, facts, len(p.found))
+	spec.Role, spec.Spared, spec.Stages = string(decided.Role), decided.Spared != "", decided.Planned()
+	spec.Warnings = append(spec.Warnings, decided.Warnings...)
+	if p.acts() {
+		spec.Warnings = append(spec.Warnings, p.warnOfRelatives(t)...)
 	}
-	if p.Verb != event.VerbKill && !p.Settings.DrainOnly {
-		var reason string
-		spec.Terminate, reason = t.PlanTerminate()
-		spec.Stages = append(spec.Stages, planned(report.Terminate, spec.Terminate, reason))
-	}
-	if !p.Settings.DrainOnly {
-		spec.Stages = append(spec.Stages, plannedKill(rules))
-	}
-	spec.Warnings = append(spec.Warnings, p.warnings(t)...)
-	return nil
-}
-
-func planned(name report.Stage, stage engine.Stage, reason string) event.PlannedStage {
-	if stage.Skipped != "" {
-		return event.PlannedStage{Stage: name, Action: "none", Label: "none", Skipped: true, Reason: stage.Skipped}
-	}
-	text, label := stage.Describe()
-	return event.PlannedStage{Stage: name, Action: text, Label: label, TimeoutMS: stage.Timeout.Milliseconds(), Reason: reason}
-}
-
-func plannedKill(r ruling) event.PlannedStage {
-	stage := engine.Stage{Timeout: engine.KillTimeout, Actions: []engine.Action{{Text: "KILL", Label: "KILL"}}}
-	switch {
-	case r.Kill == config.KillNever:
-		stage.Skipped = "it is never killed, as asked"
-	case r.Spared():
-		stage.Skipped = "a data store is never killed without --kill always"
-	}
-	return planned(report.Kill, stage, "")
+	return decided.Refusal
 }
 
 // loopOver returns the shell loop that may start a process again, unless that is being stopped too.

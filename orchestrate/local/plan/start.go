@@ -54,7 +54,7 @@ func (p *planner) running(table *proc.Table, selector proc.Selector) (int, error
 	return matches[0].Mains[0].PID, nil
 }
 
-func (p *planner) planStart(spec *engine.Spec, found find.Found, t *pinned.Target) error {
+func (p *planner) planStart(spec *engine.Spec, found find.Found, t *pinned.System) error {
 	if found.Service != nil {
 		for _, needed := range p.missingDependencies(found.Service) {
 			spec.Warnings = append(spec.Warnings, "it depends on "+needed.Name+", which is not running and is not being started")
@@ -102,10 +102,10 @@ func (p *planner) planStart(spec *engine.Spec, found find.Found, t *pinned.Targe
 }
 
 // planSupervisedStart has the supervisor start the target, and waits until the file's checks pass or its ports are back.
-func (p *planner) planSupervisedStart(spec *engine.Spec, found find.Found, t *pinned.Target) {
+func (p *planner) planSupervisedStart(spec *engine.Spec, found find.Found, t *pinned.System) {
 	command, timeout := t.Control.Start, supervisedStartTimeout
 	selector := proc.Selector{Name: t.Main.Name()}
-	if ports := t.Ports(); len(ports) > 0 {
+	if ports := t.Traffic.Ports(); len(ports) > 0 {
 		selector.Name = ""
 		selector.Port, _ = proc.ParsePort(ports[0])
 	}

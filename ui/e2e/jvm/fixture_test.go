@@ -195,7 +195,6 @@ func waited(t *testing.T, c *e2e.Call, stage report.Stage, signal string) {
 // evidence reads the private file that a result names.
 func evidence(t *testing.T, result event.Result) string {
 	t.Helper()
-	holds(t, result.Reason, "; see "+result.Evidence)
 	info, err := os.Stat(result.Evidence)
 	proctest.Must(t, err)
 	proctest.Equal(t, "the evidence's mode", info.Mode(), 0o600)

@@ -1,0 +1,169 @@
+// Package pinned is the real system behind the engine: a pinned tree of processes, with its sources and guards.
+package pinned
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/engine"
+	"softstop.example/softstop/orchestrate/policy"
+	"softstop.example/softstop/orchestrate/source"
+	"softstop.example/softstop/orchestrate/supervisor"
+	"softstop.example/softstop/proc"
+)
+
+// System implements engine.System. The planner fills in the exported fields before the engine sees it.
+type System struct {
+	Name string
+	Main *proc.Process
+	// Dir is where the file's commands run.
+	Dir     string
+	Control *supervisor.Control
+	Wrapper *Wrapper
+	// Parent is a process that may start the target again: a shell loop, or the master of a worker.
+	Parent *proc.Process
+	// Planned reports whether a process belongs to a target of the same plan.
+	Planned func(pid int) bool
+
+	Reports  source.Reports
+	Traffic  *source.Traffic
+	Activity source.Activity
+	jvm      source.JVM
+
+	backend proc.Backend
+	tree    *proc.Tree
+	pinned  time.Time
+	exits   relay
+	// counted is set once the wrapper knows that this server has gone, and wrapping if it was the last.
+	counted, wrapping bool
+	// stopped records that the supervisor's stop has succeeded.
+	stopped atomic.Bool
+
+	mu     sync.Mutex
+	facts  policy.Facts
+	policy policy.Policy
+}
+
+// relay passes on a tree's exits, once someone follows them.
+type relay struct{ to atomic.Pointer[func()] }
+
+func (r *relay) exited() {
+	if to := r.to.Load(); to != nil {
+		(*to)()
+	}
+}
+
+// Pin pins a process of the table and its descendants, the foreign ones aside, and connects to what sees their work.
+func Pin(table *proc.Table, main *proc.Process, foreign func(*proc.Process) bool, network *source.Network) (s *System, err error) {
+	s = &System{Main: main, backend: table.Backend, pinned: time.Now()}
+	s.tree, err = pinTree(table, main, foreign, s.exits.exited)
+	if err != nil {
+		return nil, err
+	}
+	s.Traffic = source.Survey(network, main, s.Members)
+	if s.Traffic.HasSockets {
+		s.Reports.Use(source.Dial(main, s.includes))
+	}
+	s.jvm.PID, s.jvm.Handle, s.jvm.Reports = main.PID, s.tree.Main(), &s.Reports
+	s.Activity.Main, s.Activity.Members, s.Activity.Clients = main, s.Members, s.Traffic.Look
+	return s, nil
+}
+
+func pinTree(table *proc.Table, main *proc.Process, foreign func(*proc.Process) bool, exited func()) (*proc.Tree, error) {
+	handle, err := table.Pin(main)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := proc.NewTree(main, handle, foreign, exited)
+	if err == nil {
+		_, err = tree.Refresh()
+	}
+	if err != nil {
+		tree.Close()
+		return nil, err
+	}
+	return tree, nil
+}
+
+// Wire gives the engine this system, with its sources and guards, and returns the policy for the planner's facts.
+// crowd is how many targets the plan has.
+func (s *System) Wire(spec *engine.Spec, facts policy.Facts, crowd int) policy.Policy {
+	p := s.decide(facts)
+	s.Traffic.Idle, s.Activity.Idle = p.Idle, p.Idle
+	s.Activity.Store, s.Activity.Reports, s.Activity.Crowd = p.Role == config.Store, s.Reports.Client() != nil, crowd
+	spec.System, spec.Sources = s, []engine.Source{&s.Reports, s.Traffic, &s.Activity}
+	if s.Control != nil {
+		spec.Guards = map[policy.Guard]engine.Guard{policy.Once: once{s.Control}}
+	}
+	return p
+}
+
+// Members lists the target's processes, parents first.
+func (s *System) Members() []*proc.Process { return s.tree.Members() }
+
+func (s *System) includes(pid int) bool {
+	return slices.ContainsFunc(s.Members(), func(p *proc.Process) bool { return p.PID == pid })
+}
+
+// Permitted returns an error unless the main process may be signalled.
+func (s *System) Permitted() error { return s.tree.Main().Signal(0) }
+
+// Follow implements engine.System.
+func (s *System) Follow(exited func()) {
+	s.exits.to.Store(&exited)
+	if s.tree.Main().Exited() {
+		exited()
+	}
+}
+
+// Life implements engine.System. The last target under a selected wrapper counts what is left of that.
+func (s *System) Life() (proc.Life, error) {
+	life, err := s.tree.Refresh()
+	if s.Wrapper != nil && life.Gone() && !s.counted {
+		s.counted, s.wrapping = true, s.Wrapper.leave(s.exits.exited)
+	}
+	if s.wrapping {
+		life.Others += s.Wrapper.left()
+	}
+	return life, err
+}
+
+// Signal implements engine.System.
+func (s *System) Signal(sig proc.Signal) error { return s.tree.Signal(sig) }
+
+// Sweep implements engine.System.
+func (s *System) Sweep() (names []string) {
+	reached := s.tree.Sweep()
+	if s.wrapping {
+		reached = append(reached, s.Wrapper.sweep()...)
+	}
+	for _, p := range reached {
+		names = append(names, p.String())
+	}
+	return names
+}
+
+// Kill implements engine.System.
+func (s *System) Kill() (int, error) {
+	if s.wrapping {
+		return s.Wrapper.kill()
+	}
+	return s.tree.Kill()
+}
+
+// Release implements engine.System.
+func (s *System) Release(context.Context) {
+	s.jvm.Tidy()
+	s.Close()
+	proc.Release(s.Main)
+}
+
+// Close lets go of the target's own processes and of its app.
+func (s *System) Close() {
+	s.Reports.Close()
+	s.tree.Close()
+}

@@ -1,0 +1,65 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/proc"
+)
+
+// warnings says what the operator may not expect of a policy.
+func warnings(f Facts, r rules, p Policy) []string {
+	if f.Verb == event.VerbKill {
+		return supervisorWarnings(f, p)
+	}
+	var list []string
+	if !r.drainFrom.operator {
+		list = slices.Clone(f.Profile.Warnings)
+	}
+	list = append(list, supervisorWarnings(f, p)...)
+	if warning := termWarning(f, r, p); warning != "" {
+		list = append(list, warning)
+	}
+	if f.Process.Suspended {
+		list = append(list, "it is suspended, and gets CONT after its signal")
+	}
+	if r.Drain.Until == config.Idle && r.Idle == nil {
+		list = append(list, "its drain waits until idle, but no idle pattern is set, so it will take its whole time")
+	}
+	return list
+}
+
+func supervisorWarnings(f Facts, p Policy) []string {
+	s := f.Supervisor
+	if s == nil {
+		return nil
+	}
+	list := slices.Clone(s.Warnings)
+	cutsShort := s.KillsAfter > 0 && s.KillsAfter < p.Terminate.Timeout
+	switch {
+	case s.Wrapped && s.Stop != nil:
+		list = append(list, s.Stop.Text+" follows once it has gone")
+	case cutsShort && !Has[Signal](p.Terminate):
+		list = append(list, fmt.Sprintf("the supervisor kills it after %s of the terminate stage; what needs longer belongs in a drain", s.KillsAfter))
+	}
+	return list
+}
+
+// termWarning is for a process that TERM will not ask to stop.
+func termWarning(f Facts, r rules, p Policy) string {
+	switch {
+	case f.Process.catches(proc.TERM) || r.Terminate.Decided() || p.DrainOnly:
+		return ""
+	case f.Process.ignores(proc.TERM):
+		return "it ignores TERM"
+	case !f.Process.Settled:
+		return ""
+	case f.Process.JVM:
+		return "this JVM does not catch TERM (-Xrs), so TERM will run no shutdown hooks"
+	case p.Drain.Skipped != "":
+		return "it has no handler for TERM, which will end it at once"
+	}
+	return ""
+}

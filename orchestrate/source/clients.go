@@ -1,0 +1,86 @@
+package source
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"softstop.example/softstop/proc"
+)
+
+// nameClients names a few clients: a local one by its process, and others by their address.
+func (t *Traffic) nameClients(open, all []proc.Socket) (names []string) {
+	const most = 4
+	open = open[:min(len(open), 64)]
+	unnamed := slices.ContainsFunc(open, func(s proc.Socket) bool { return s.Path == "" && t.names[s.Remote] == "" })
+	// Finding a socket's process takes a walk over every descriptor of the host.
+	if unnamed && time.Since(t.named) > 2*time.Second {
+		ends := farEnds(open, all)
+		ids := make([]proc.SocketID, len(ends))
+		for i, s := range ends {
+			ids[i] = s.ID
+		}
+		holders := t.network.Sys.Holders(ids, false)
+		t.names, t.named = map[netip.AddrPort]string{}, time.Now()
+		for _, s := range ends {
+			if pids := holders[s.ID]; len(pids) > 0 {
+				t.names[s.Local] = proc.Read(t.network.Sys, pids[0]).String()
+			}
+		}
+	}
+	for _, s := range open {
+		switch {
+		case s.Path != "":
+			names = append(names, s.Path)
+		case t.names[s.Remote] != "":
+			names = append(names, t.names[s.Remote])
+		default:
+			names = append(names, s.Remote.Addr().String())
+		}
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	if len(names) > most {
+		names = append(names[:most], "others")
+	}
+	return names
+}
+
+// farEnds returns the other ends of those connections that come from this host.
+func farEnds(connections, all []proc.Socket) (ends []proc.Socket) {
+	wanted := make(map[[2]netip.AddrPort]bool, len(connections))
+	for _, s := range connections {
+		wanted[[2]netip.AddrPort{s.Remote, s.Local}] = s.Path == ""
+	}
+	for _, s := range all {
+		if s.ID != 0 && wanted[[2]netip.AddrPort{s.Local, s.Remote}] {
+			ends = append(ends, s)
+		}
+	}
+	return ends
+}
+
+// LocalClients returns, for each target, the PIDs on this host that are connected to it.
+func (n *Network) LocalClients(targets []*Traffic) map[*Traffic][]int {
+	ends := map[*Traffic][]proc.Socket{}
+	var ids []proc.SocketID
+	for _, t := range targets {
+		if len(t.Exclusive) == 0 {
+			continue
+		}
+		all, _ := n.Sockets(0, proc.Connections, time.Time{})
+		ends[t] = farEnds(t.accepted(all), all)
+		for _, s := range ends[t] {
+			ids = append(ids, s.ID)
+		}
+	}
+	clients, holders := map[*Traffic][]int{}, n.Sys.Holders(ids, false)
+	for t, sockets := range ends {
+		for _, s := range sockets {
+			clients[t] = append(clients[t], holders[s.ID]...)
+		}
+		slices.Sort(clients[t])
+		clients[t] = slices.Compact(clients[t])
+	}
+	return clients
+}
