@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -46,8 +47,9 @@ type client struct {
 	stderr  tail
 }
 
-func (s *ssh) start(host string) (*client, error) {
-	cmd := exec.Command("/bin/sh", "-c", s.command+` "$@"`, shellName, host, s.remote+" serve")
+func (s *ssh) start(host string, options []string) (*client, error) {
+	args := slices.Concat([]string{"-c", s.command + ` "$@"`, shellName}, options, []string{host, s.remote + " serve"})
+	cmd := exec.Command("/bin/sh", args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	stdin, err1 := cmd.StdinPipe()
 	stdout, err2 := cmd.StdoutPipe()
@@ -64,16 +66,8 @@ func (s *ssh) start(host string) (*client, error) {
 	}()
 	go func() {
 		defer close(c.exited)
-		defer func() { _ = cmd.Process.Release() }()
-		// cmd.Wait would not tell of a stop.
-		for {
-			_, err := syscall.Wait4(c.pid, &c.status, syscall.WUNTRACED, nil)
-			if err == nil && c.status.Stopped() {
-				offer(c.stopped, struct{}{})
-			} else if !errors.Is(err, syscall.EINTR) {
-				break
-			}
-		}
+		c.wait()
+		_ = cmd.Process.Release()
 		// A ControlPersist master can keep the pipe open long after.
 		within(quiet, 200*time.Millisecond)
 	}()
@@ -81,12 +75,24 @@ func (s *ssh) start(host string) (*client, error) {
 }
 
 func (s *ssh) dial(ctx context.Context, host string, mayAsk bool) (*conn, error) {
-	c, err := s.start(host)
+	link, err := s.connect(ctx, host, mayAsk)
+	// The option is not given from the start, because OpenSSH before 7.6 refuses it, and --ssh may be no ssh at all.
+	if errors.Is(err, errRemoteCommand) {
+		return s.connect(ctx, host, mayAsk, "-o", "RemoteCommand=none")
+	}
+	return link, err
+}
+
+var errRemoteCommand = errors.New("its RemoteCommand in the configuration of ssh cannot be overridden")
+
+func (s *ssh) connect(ctx context.Context, host string, mayAsk bool, options ...string) (*conn, error) {
+	c, err := s.start(host, options)
 	if err != nil {
 		return nil, err
 	}
 	frames := newReader(c.stdout)
-	if err = s.await(ctx, c, frames, mayAsk); errors.Is(err, io.EOF) {
+	err = s.await(ctx, c, frames, mayAsk)
+	if errors.Is(err, io.EOF) {
 		err = s.explain(c, host)
 	}
 	if err != nil {
@@ -106,7 +112,8 @@ func (s *ssh) await(ctx context.Context, c *client, frames *reader, mayAsk bool)
 	for {
 		select {
 		case err := <-greeted:
-			if lent && errors.Is(err, io.EOF) && within(c.exited, exitPatience) && c.interrupted() {
+			endedAtPrompt := lent && errors.Is(err, io.EOF)
+			if endedAtPrompt && c.interrupted() {
 				return s.terminal.interrupt()
 			}
 			return err
@@ -140,6 +147,8 @@ func (s *ssh) explain(c *client, host string) error {
 	switch {
 	case strings.HasPrefix(words, shellName):
 		return fault.New("cannot run %q: %s", s.command, words).Try("install OpenSSH's client, or name one with --ssh")
+	case code == 255 && words == "Cannot execute command-line and remote command.":
+		return errRemoteCommand
 	case code == 255:
 		return fault.New("cannot be reached: %s", cmp.Or(words, "ssh failed")).Try("check that this works: %s %s true", s.command, host)
 	case code == 126, code == 127:
@@ -150,7 +159,22 @@ func (s *ssh) explain(c *client, host string) error {
 		Try("check that --remote runs the same release of softstop there, and asks for no password")
 }
 
+// wait returns at the exit. cmd.Wait would not tell of a stop.
+func (c *client) wait() {
+	for {
+		_, err := syscall.Wait4(c.pid, &c.status, syscall.WUNTRACED, nil)
+		if err == nil && c.status.Stopped() {
+			offer(c.stopped, struct{}{})
+		} else if !errors.Is(err, syscall.EINTR) {
+			return
+		}
+	}
+}
+
 func (c *client) interrupted() bool {
+	if !within(c.exited, exitPatience) {
+		return false
+	}
 	return c.status.Signal() == syscall.SIGINT || c.status.ExitStatus() == 128+int(syscall.SIGINT)
 }
 
@@ -158,7 +182,8 @@ func (c *client) interrupted() bool {
 func (c *client) lastWords() (last string) {
 	within(c.exited, exitPatience)
 	for line := range strings.Lines(c.stderr.String()) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "hint: ") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "hint: ") {
 			last = line
 		}
 	}

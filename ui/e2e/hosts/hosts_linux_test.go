@@ -213,6 +213,15 @@ func TestSelectorThatMatchesOnSomeHosts(t *testing.T) {
 	}
 }
 
+func TestARemoteCommandInTheConfigurationIsSetAside(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1).open()
+	s.configure("RemoteCommand tmux attach\nRequestTTY yes")
+	s.run(0, "find", "--ssh", "ssh -T -o 'BatchMode yes'", "--host", "web1", "shop")
+	results(t, s.run(0, "stop", "--json", "--host", "web1", "shop"), "shop@web1 stopped")
+	s.journals(stopped)
+}
+
 func TestInterruptReachesTheHostAsAnAbort(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1).open()
