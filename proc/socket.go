@@ -54,10 +54,12 @@ type Socket struct {
 	Listening     bool
 	UDP           bool
 	Local, Remote netip.AddrPort
+	// An IPv6 listener takes IPv4 clients too, unless it is V6Only.
+	IPv6, V6Only bool
 	// Path is set for a unix socket, in place of the addresses.
 	Path string
-	// Queue is how many connections wait for a TCP listener to accept them.
-	Queue int
+	// Queue is how many connections wait for a TCP listener to accept them, and Backlog how many may, or 0 if unknown.
+	Queue, Backlog int
 }
 
 // Port is the local port.
@@ -76,7 +78,27 @@ func (s Socket) Accepted(listener Socket) bool {
 	if s.Listening || listener.UDP || s.Path != listener.Path || s.Local.Port() != listener.Local.Port() {
 		return false
 	}
-	return s.Path != "" || listener.Local.Addr().IsUnspecified() || listener.Local.Addr() == s.Local.Addr()
+	return s.Path != "" || listener.Takes(s.Local.Addr())
+}
+
+// Takes reports whether a listener takes the clients that call an address on its port.
+func (s Socket) Takes(addr netip.Addr) bool {
+	own := s.Local.Addr()
+	switch {
+	case !own.IsUnspecified():
+		return own == addr
+	case own.Is4():
+		return addr.Is4()
+	}
+	return addr.Is6() || !s.V6Only
+}
+
+// Overlaps reports whether two TCP listeners could take the same client, as those with SO_REUSEPORT do.
+func (s Socket) Overlaps(other Socket) bool {
+	if s.Path != "" || s.Port() != other.Port() {
+		return false
+	}
+	return s.Takes(other.Local.Addr()) || other.Takes(s.Local.Addr())
 }
 
 func (s Socket) set() SocketSet {

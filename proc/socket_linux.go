@@ -2,28 +2,17 @@ package proc
 
 import (
 	"bytes"
-	"encoding/binary"
-	"errors"
 	"io"
-	"net/netip"
 	"os"
 	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"softstop.example/softstop/proc/procfs"
-)
-
-// The kernel's states of a socket. A UDP socket with no peer is "closed".
-const (
-	stateEstablished = 1
-	stateClosed      = 7
-	stateCloseWait   = 8
-	stateListen      = 10
+	"softstop.example/softstop/proc/sockdiag"
 )
 
 var ownNetwork = sync.OnceValue(func() string {
@@ -39,56 +28,37 @@ func Network(pid int) int {
 	return pid
 }
 
-func (*native) Sockets(pid int, which SocketSet) ([]Socket, error) {
-	var tcp, udp uint32
+func (*native) Sockets(pid int, which SocketSet) (sockets []Socket, err error) {
+	var tcp, udp sockdiag.States
 	if which&TCPListeners != 0 {
-		tcp |= 1 << stateListen
+		tcp |= sockdiag.Any(sockdiag.Listen)
 	}
 	if which&Connections != 0 {
-		tcp |= 1<<stateEstablished | 1<<stateCloseWait
+		tcp |= sockdiag.Any(sockdiag.Established, sockdiag.CloseWait)
 	}
 	if which&UDPListeners != 0 {
-		udp = 1 << stateClosed
+		udp = sockdiag.Any(sockdiag.Closed)
 	}
-	var sockets []Socket
-	for _, table := range []struct {
-		file             string
-		family, protocol uint8
-		states           uint32
-	}{
-		{"net/tcp", unix.AF_INET, unix.IPPROTO_TCP, tcp}, {"net/tcp6", unix.AF_INET6, unix.IPPROTO_TCP, tcp},
-		{"net/udp", unix.AF_INET, unix.IPPROTO_UDP, udp}, {"net/udp6", unix.AF_INET6, unix.IPPROTO_UDP, udp},
-	} {
-		if table.states == 0 {
+	queries := []sockdiag.Query{
+		{States: tcp}, {States: tcp, IPv6: true},
+		{States: udp, UDP: true}, {States: udp, UDP: true, IPv6: true},
+	}
+	for _, q := range queries {
+		if q.States == 0 {
 			continue
 		}
-		var (
-			rows []procfs.Socket
-			err  error
-		)
-		if pid == 0 {
-			rows, err = askKernel(table.family, table.protocol, table.states)
+		// sock_diag is many times faster, but another namespace takes root, and it is a module that may be absent.
+		found, err := askKernel(pid, q)
+		if err != nil {
+			found, err = readInetTable(pid, q)
 		}
-		// sock_diag is many times faster, but it sees only our own namespace and is a module that may be absent.
-		if pid != 0 || err != nil {
-			if rows, err = readTable(pid, table.file, procfs.ParseInetSockets); err != nil {
-				return nil, err
-			}
+		if err != nil {
+			return nil, err
 		}
-		for _, row := range rows {
-			if table.states&(1<<row.State) == 0 {
-				continue
-			}
-			s := Socket{ID: SocketID(row.Inode), UDP: table.protocol == unix.IPPROTO_UDP, Local: row.Local, Remote: row.Remote}
-			s.Listening = row.State == stateListen || s.UDP
-			if row.State == stateListen {
-				s.Queue = row.Queue
-			}
-			sockets = append(sockets, s)
-		}
+		sockets = append(sockets, found...)
 	}
 	if which&UnixSockets != 0 {
-		rows, _ := readTable(pid, "net/unix", procfs.ParseUnixSockets)
+		rows, _ := procfs.UnixSockets(pid)
 		for _, row := range rows {
 			sockets = append(sockets, Socket{ID: SocketID(row.Inode), Path: row.Path, Listening: row.Listening})
 		}
@@ -96,70 +66,47 @@ func (*native) Sockets(pid int, which SocketSet) ([]Socket, error) {
 	return sockets, nil
 }
 
-func readTable(pid int, file string, parse func([]byte) []procfs.Socket) ([]procfs.Socket, error) {
-	if pid == 0 {
-		pid = os.Getpid()
-	}
-	text, err := procfs.ReadList(pid, file, nil)
-	if errors.Is(err, unix.ENOENT) { // a kernel without IPv6
-		return nil, nil
-	}
-	return parse(text), err
-}
-
-// askKernel dumps sockets as sock_diag(7) describes.
-func askKernel(family, protocol uint8, states uint32) (rows []procfs.Socket, err error) {
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+func askKernel(pid int, q sockdiag.Query) (sockets []Socket, err error) {
+	conn, err := sockdiag.Open(pid)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd)
-	var request [unix.SizeofNlMsghdr + 56]byte
-	binary.NativeEndian.PutUint32(request[0:], uint32(len(request)))
-	binary.NativeEndian.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
-	binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
-	request[16], request[17] = family, protocol
-	binary.NativeEndian.PutUint32(request[20:], states)
-	if _, err := unix.Write(fd, request[:]); err != nil {
-		return nil, err
-	}
-	buf := make([]byte, 32<<10)
-	for {
-		n, err := unix.Read(fd, buf)
-		if err != nil {
-			return nil, err
-		}
-		messages, err := syscall.ParseNetlinkMessage(buf[:n])
-		if err != nil {
-			return nil, err
-		}
-		for _, m := range messages {
-			if m.Header.Type == unix.NLMSG_DONE || m.Header.Type == unix.NLMSG_ERROR {
-				if len(m.Data) >= 4 && binary.NativeEndian.Uint32(m.Data) != 0 {
-					return nil, unix.Errno(-int32(binary.NativeEndian.Uint32(m.Data)))
-				}
-				return rows, nil
-			}
-			if d := m.Data; len(d) >= 72 {
-				rows = append(rows, procfs.Socket{
-					State: int(d[1]), Local: diagAddress(family, d[8:24], d[4:]), Remote: diagAddress(family, d[24:40], d[6:]),
-					Queue: int(binary.NativeEndian.Uint32(d[56:])), Inode: uint64(binary.NativeEndian.Uint32(d[68:])),
-				})
-			}
-		}
-	}
+	defer conn.Close()
+	err = conn.Dump(q, func(row sockdiag.Socket) { sockets = append(sockets, inetSocket(q, row)) })
+	return sockets, err
 }
 
-func diagAddress(family uint8, ip, port []byte) netip.AddrPort {
-	if family == unix.AF_INET {
-		ip = ip[:4]
+func readInetTable(pid int, q sockdiag.Query) (sockets []Socket, err error) {
+	rows, err := procfs.InetSockets(pid, q.UDP, q.IPv6)
+	for _, row := range rows {
+		if state := sockdiag.State(row.State); q.States.Has(state) {
+			asked := sockdiag.Socket{Inode: row.Inode, State: state, Local: row.Local, Remote: row.Remote, Unread: row.Queue}
+			sockets = append(sockets, inetSocket(q, asked))
+		}
 	}
-	addr, _ := netip.AddrFromSlice(ip)
-	return netip.AddrPortFrom(addr.Unmap(), binary.BigEndian.Uint16(port))
+	return sockets, err
+}
+
+func inetSocket(q sockdiag.Query, row sockdiag.Socket) Socket {
+	s := Socket{ID: SocketID(row.Inode), Listening: q.UDP, UDP: q.UDP, IPv6: q.IPv6, V6Only: row.V6Only, Local: row.Local, Remote: row.Remote}
+	if row.State == sockdiag.Listen {
+		s.Listening, s.Queue, s.Backlog = true, row.Unread, row.Backlog
+	}
+	return s
+}
+
+// Descriptors maps each socket that a process has open to a descriptor of it.
+func Descriptors(pid int) (map[SocketID]int, error) {
+	descriptors := map[SocketID]int{}
+	err := eachSocket(pid, func(id SocketID, fd int) bool {
+		descriptors[id] = fd
+		return true
+	})
+	return descriptors, err
 }
 
 // eachSocket calls visit with the sockets that a process has open, until visit returns false.
-func eachSocket(pid int, visit func(SocketID) bool) error {
+func eachSocket(pid int, visit func(id SocketID, fd int) bool) error {
 	dir, err := procfs.Open(pid, "fd")
 	if err != nil {
 		return err
@@ -169,7 +116,7 @@ func eachSocket(pid int, visit func(SocketID) bool) error {
 	read := func(fd int) (open, more bool) {
 		n, err := unix.Readlinkat(dir, strconv.Itoa(fd), link[:])
 		inode, socket := bytes.CutPrefix(link[:max(n, 0)], []byte("socket:["))
-		return err == nil, !socket || visit(SocketID(procfs.Decimal(inode)))
+		return err == nil, !socket || visit(SocketID(procfs.Decimal(inode)), fd)
 	}
 	// Descriptors count up from 0, and listing one costs half as much as reading it. So the listing begins at the
 	// first gap. A descriptor's place in the folder is its number, after "." and "..".
@@ -192,7 +139,7 @@ func eachSocket(pid int, visit func(SocketID) bool) error {
 func (*native) ListsUnixSockets() bool { return true }
 
 func (*native) SocketsOf(pid int) (ids []SocketID, err error) {
-	err = eachSocket(pid, func(id SocketID) bool {
+	err = eachSocket(pid, func(id SocketID, _ int) bool {
 		ids = append(ids, id)
 		return true
 	})
@@ -219,7 +166,7 @@ func (n *native) Holders(sockets []SocketID, all bool) map[SocketID][]int {
 			return
 		}
 		found := 0
-		_ = eachSocket(pids[i], func(id SocketID) bool {
+		_ = eachSocket(pids[i], func(id SocketID, _ int) bool {
 			if wanted[id] {
 				mu.Lock()
 				if !slices.Contains(holders[id], pids[i]) {

@@ -1,9 +1,12 @@
 package procfs
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"net/netip"
+	"os"
 	"strconv"
 	"strings"
 )
@@ -13,9 +16,33 @@ type Socket struct {
 	Inode         uint64
 	State, Queue  int
 	Local, Remote netip.AddrPort
+	// Interactive is the kernel's "pingpong" mode of a TCP connection.
+	Interactive bool
 	// Path and Listening are for unix sockets.
 	Path      string
 	Listening bool
+}
+
+// InetSockets reads a table of the network namespace of a process, or of softstop's own for PID 0.
+func InetSockets(pid int, udp, ipv6 bool) ([]Socket, error) {
+	file := "net/tcp"
+	if udp {
+		file = "net/udp"
+	}
+	if ipv6 {
+		file += "6"
+	}
+	text, err := ReadList(cmp.Or(pid, os.Getpid()), file, nil)
+	if ipv6 && errors.Is(err, os.ErrNotExist) { // a kernel without IPv6
+		return nil, nil
+	}
+	return ParseInetSockets(text), err
+}
+
+// UnixSockets is InetSockets for the unix sockets.
+func UnixSockets(pid int) ([]Socket, error) {
+	text, err := ReadList(cmp.Or(pid, os.Getpid()), "net/unix", nil)
+	return ParseUnixSockets(text), err
 }
 
 // ParseInetSockets reads net/tcp, net/udp and their IPv6 twins.
@@ -32,7 +59,12 @@ func ParseInetSockets(text []byte) (rows []Socket) {
 		_, received, _ := strings.Cut(field[4], ":")
 		queue, _ := strconv.ParseUint(received, 16, 31)
 		inode, _ := strconv.ParseUint(field[9], 10, 64)
-		rows = append(rows, Socket{Inode: inode, State: int(state), Queue: int(queue), Local: address(field[1]), Remote: address(field[2])})
+		row := Socket{Inode: inode, State: int(state), Queue: int(queue), Local: address(field[1]), Remote: address(field[2])}
+		if len(field) > 14 {
+			ackMode, _ := strconv.Atoi(field[14])
+			row.Interactive = ackMode&1 != 0
+		}
+		rows = append(rows, row)
 	}
 	return rows
 }

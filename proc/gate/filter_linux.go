@@ -1,0 +1,223 @@
+package gate
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"softstop.example/softstop/proc"
+)
+
+// A TCP socket's filter sees a packet from its TCP header on, and returns how much of it to keep.
+var (
+	// Accepted connections inherit a listener's filter, so it must do nothing to them.
+	synFilter = []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: tcpFlags},
+		{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: flagSYN | flagACK},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: flagSYN, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: 0},
+		{Code: unix.BPF_RET | unix.BPF_K, K: math.MaxUint32},
+	}
+	// A packet that is longer than its header carries data. Bare acknowledgements pass, or no answer could leave.
+	dataFilter = []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: tcpLength},
+		{Code: unix.BPF_ALU | unix.BPF_RSH | unix.BPF_K, K: 4},
+		{Code: unix.BPF_ALU | unix.BPF_LSH | unix.BPF_K, K: 2},
+		{Code: unix.BPF_MISC | unix.BPF_TAX},
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_LEN},
+		{Code: unix.BPF_JMP | unix.BPF_JGT | unix.BPF_X, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: 0},
+		{Code: unix.BPF_RET | unix.BPF_K, K: math.MaxUint32},
+	}
+)
+
+var errFiltered = errors.New("its socket has a filter of its own")
+
+// Means says how the clients of a process could be held: by rules, which outlast it, or else by filters.
+func Means(pid int) (outlasts bool, err error) {
+	if mayChangeFirewall() {
+		return true, nil
+	}
+	fd, err := place{pid: pid, fd: math.MaxInt32}.copy()
+	if errors.Is(err, unix.EBADF) {
+		return false, nil
+	}
+	if err == nil {
+		unix.Close(fd)
+	}
+	return false, ErrNoRights
+}
+
+var mayChangeFirewall = sync.OnceValue(func() bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err == nil && sets[0].Effective&(1<<unix.CAP_NET_ADMIN) != 0
+})
+
+// socketsOf returns a function that says where some processes have a socket open. It reads their descriptors once.
+func socketsOf(members []*proc.Process) func(proc.SocketID) remote {
+	places := sync.OnceValue(func() map[proc.SocketID][]place {
+		places := map[proc.SocketID][]place{}
+		for _, p := range members {
+			descriptors, _ := proc.Descriptors(p.PID)
+			for id, fd := range descriptors {
+				places[id] = append(places[id], place{p.PID, fd})
+			}
+		}
+		return places
+	})
+	return func(id proc.SocketID) remote { return remote{id, places()[id]} }
+}
+
+func (p place) copy() (int, error) {
+	pidfd, err := unix.PidfdOpen(p.pid, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(pidfd)
+	return unix.PidfdGetfd(pidfd, p.fd, 0)
+}
+
+// borrow calls use with a copy of the socket's descriptor. A copy that was kept would keep the socket open.
+func (r remote) borrow(use func(fd int) error) error {
+	failure := ErrNoRights
+	for _, place := range r.places {
+		fd, err := place.copy()
+		if err != nil {
+			continue
+		}
+		// The PID and the descriptor may both be another's by now.
+		var stat unix.Stat_t
+		if unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFSOCK && stat.Ino == uint64(r.id) {
+			defer unix.Close(fd)
+			return use(fd)
+		}
+		unix.Close(fd)
+		failure = proc.ErrGone
+	}
+	return failure
+}
+
+func setProgram(fd, option int, program []unix.SockFilter) error {
+	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, option, &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
+}
+
+// hasOwnFilter reports whether a socket has a filter that is not the gate's.
+func hasOwnFilter(fd int) bool {
+	var program [16]unix.SockFilter
+	length := uint32(len(program)) // in instructions, not bytes
+	_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_GET_FILTER,
+		uintptr(unsafe.Pointer(&program)), uintptr(unsafe.Pointer(&length)), 0)
+	if errno != 0 {
+		return true
+	}
+	return length > 0 && !slices.Equal(program[:length], synFilter) && !slices.Equal(program[:length], dataFilter)
+}
+
+// filter attaches a program to a socket, once the keeper knows of it.
+func (r remote) filter(program []unix.SockFilter) (undo func(), err error) {
+	var forget func()
+	err = r.borrow(func(fd int) error {
+		if hasOwnFilter(fd) {
+			return errFiltered
+		}
+		if protocol, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PROTOCOL); protocol == unix.IPPROTO_MPTCP {
+			return unix.EOPNOTSUPP
+		}
+		if forget, err = remember(r); err != nil {
+			return err
+		}
+		if err = setProgram(fd, unix.SO_ATTACH_FILTER, program); err != nil {
+			forget()
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		r.unfilter()
+		forget()
+	}, nil
+}
+
+func (r remote) unfilter() {
+	_ = r.borrow(func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0) })
+}
+
+func holdData(connection remote) (undo func(), err error) { return connection.filter(dataFilter) }
+
+func holdListener(socket remote, listener proc.Socket, rivalled bool) (undo func(), err error) {
+	undo, err = socket.filter(synFilter)
+	if errors.Is(err, unix.EOPNOTSUPP) && !rivalled {
+		return standIn(socket, listener)
+	}
+	return undo, err
+}
+
+// standIn holds the clients of an MPTCP listener, as Go's are, which takes no filter. A listener of softstop's own
+// joins it on its address, is given every new client, and has the filter in its place.
+func standIn(socket remote, listener proc.Socket) (undo func(), err error) {
+	sharePort := func(on int) error {
+		return socket.borrow(func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, on) })
+	}
+	var shared int
+	var address unix.Sockaddr
+	err = socket.borrow(func(fd int) (err error) {
+		shared, _ = unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT)
+		address, err = unix.Getsockname(fd)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if shared != 0 {
+		return nil, errors.New("an MPTCP listener that shares its port takes root")
+	}
+	if err := sharePort(1); err != nil {
+		return nil, err
+	}
+	fd, err := listenBeside(listener, address)
+	if err != nil {
+		_ = sharePort(0)
+		return nil, err
+	}
+	return func() {
+		unix.Close(fd)
+		_ = sharePort(0)
+	}, nil
+}
+
+func listenBeside(listener proc.Socket, address unix.Sockaddr) (fd int, err error) {
+	family, v6Only := unix.AF_INET, 0
+	if listener.IPv6 {
+		family = unix.AF_INET6
+	}
+	if listener.V6Only {
+		v6Only = 1
+	}
+	if fd, err = unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err != nil {
+		return -1, err
+	}
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, v6Only)
+	// The program names a socket by the order in which it joined the address.
+	chooseSecond := []unix.SockFilter{{Code: unix.BPF_RET | unix.BPF_K, K: 1}}
+	for _, step := range []func() error{
+		func() error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) },
+		func() error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) },
+		func() error { return setProgram(fd, unix.SO_ATTACH_FILTER, synFilter) },
+		func() error { return unix.Bind(fd, address) },
+		func() error { return unix.Listen(fd, 1) },
+		func() error { return setProgram(fd, unix.SO_ATTACH_REUSEPORT_CBPF, chooseSecond) },
+	} {
+		if err := step(); err != nil {
+			unix.Close(fd)
+			return -1, err
+		}
+	}
+	return fd, nil
+}
