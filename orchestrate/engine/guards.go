@@ -16,16 +16,10 @@ const (
 
 // guardKill takes the guards of the kill stage. The kill goes on without one that fails, and a respawn is reported.
 func (r *runner) guardKill() {
-	for _, action := range r.policy.Kill.Actions {
-		take, ok := action.(policy.Take)
-		if !ok || r.aborted || r.needless(take) {
-			continue
-		}
-		r.taken = append(r.taken, take.Guard)
-		taking := spawn(r, r.Guards[take.Guard].Take)
-		r.linger(time.Now().Add(killGuardPatience), func() bool { return taking.done })
-		taking.cancel()
-	}
+	before := slices.DeleteFunc(slices.Clone(r.policy.Kill.Actions), func(a policy.Action) bool { return a == policy.Kill{} })
+	todo := &actions{r: r, todo: before}
+	r.linger(time.Now().Add(killGuardPatience), todo.advance)
+	todo.end()
 }
 
 // release gives back the guards, last first, and lets go of the target. No signal is left to be delayed by it.

@@ -95,7 +95,7 @@ func join[T any](r *runner, t *task[T]) T {
 func (r *runner) linger(limit time.Time, done func() bool) {
 	for {
 		r.readMail()
-		if done() || r.aborted || passed(limit) {
+		if r.aborted || done() || passed(limit) {
 			return
 		}
 		r.sleep(limit)
