@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate/event"
-	"softstop.example/softstop/orchestrate/report"
 )
 
 // Host is this machine (package local) or several others (package remote). Its methods are safe to call together,
 // and their errors are of package fault. Every string that it returns is untrusted text.
 type Host interface {
 	// Find returns a row for each target of a selection. With status, a selector that matches nothing gives a row
-	// with no PID in place of an error, and rows have their ports and reports.
+	// with no PID in place of an error, and rows have their ports and their activity. An empty selection finds the
+	// host's services.
 	Find(ctx context.Context, selection Selection, status bool) ([]Row, error)
 	// List returns the processes for the console: those of the selection, or all if it is empty. since is the
 	// Version of the listing that the caller has.
@@ -24,6 +24,10 @@ type Host interface {
 	Measure(ctx context.Context, refs []Ref, settings *Settings) ([]Figures, error)
 	// Details describes one process. With inspect it also gets the stacks, and attaches to a JVM for that.
 	Details(ctx context.Context, ref Ref, settings Settings, inspect bool) (Details, error)
+	// Activity says what one target is doing now. It is cheap enough to ask every second.
+	Activity(ctx context.Context, ref Ref) (Activity, error)
+	// Log reads a target's log. It goes on after the target has exited.
+	Log(ctx context.Context, ref Ref, query LogQuery) (Log, error)
 	// Evidence returns the text of a file that a result has named.
 	Evidence(ctx context.Context, host, path string) (string, error)
 	// Prepare pins the targets and makes the plan. It sends nothing.
@@ -60,6 +64,8 @@ type Selection struct {
 	User     string   `json:"user,omitempty"`
 	Stack    bool     `json:"stack,omitempty"`
 	Refs     []Ref    `json:"refs,omitempty"`
+	// Names are those that the list has shown for Refs, by PID. The host that made the list fills them in.
+	Names map[int]string `json:"-"`
 }
 
 // Empty reports whether nothing is selected. A user alone only narrows.
@@ -92,73 +98,4 @@ type Request struct {
 	IfRunning bool `json:"if_running,omitempty"`
 	// Attended means that an operator is there to answer for a held target, until Detach.
 	Attended bool `json:"attended,omitempty"`
-}
-
-// Listing is the console's list.
-type Listing struct {
-	// Version changes when the rows do. Rows is nil if it equals the version that the caller has.
-	Version uint64 `json:"version"`
-	Rows    []Row  `json:"rows"`
-	// Partial marks the first listing of a crowded host, which has only some rows and no ports. Ask again at once.
-	Partial bool `json:"partial,omitempty"`
-}
-
-// Row is a process, or a service of the file that is not running.
-type Row struct {
-	Ref
-	// Parent is the PID of the process whose target this one is a part of, such as a worker's master, or 0.
-	Parent  int       `json:"parent,omitempty"`
-	Name    string    `json:"name"`
-	User    string    `json:"user,omitempty"`
-	Command string    `json:"command,omitempty"`
-	Started time.Time `json:"started,omitzero"`
-	Ports   []string  `json:"ports,omitempty"`
-	// InFile marks a service of softstop.yaml, and Reports an app with a report socket.
-	InFile  bool `json:"in_file,omitempty"`
-	Reports bool `json:"reports,omitempty"`
-	// Protected says why it can never be stopped from here.
-	Protected string `json:"protected,omitempty"`
-	// App is set by Find, with status, for an app that reports.
-	App *App `json:"app,omitempty"`
-}
-
-// IsService reports whether the row is in the file, instrumented or listening.
-func (r Row) IsService() bool { return r.InFile || r.Reports || len(r.Ports) > 0 }
-
-// App is the present state of an app that reports.
-type App struct {
-	Phase report.Phase  `json:"phase"`
-	Pools []report.Pool `json:"pools"`
-	Hooks []report.Hook `json:"hooks"`
-}
-
-// Figures are the changing facts of a row.
-type Figures struct {
-	Ref
-	// CPU is a percentage of one core, since the last Measure of this process or else over its life.
-	CPU    float64 `json:"cpu"`
-	Memory uint64  `json:"memory"`
-	// StopsBy is set if Measure is given settings: "QUIT, TERM, KILL", or "reports: 2 pools, 3 hooks".
-	StopsBy string `json:"stops_by,omitempty"`
-}
-
-// Details is all that is known of one process.
-type Details struct {
-	Row Row `json:"row"`
-	// Tree is the target's processes, parents first.
-	Tree       []Member       `json:"tree"`
-	Progress   event.Progress `json:"progress"`
-	Supervisor string         `json:"supervisor,omitempty"`
-	// Targets says how it would be stopped, unless Refusal says why it would not be.
-	Targets []event.Target `json:"targets,omitempty"`
-	Refusal string         `json:"refusal,omitempty"`
-	// Stacks is set with inspect.
-	Stacks string `json:"stacks,omitempty"`
-}
-
-// Member is a process in a tree.
-type Member struct {
-	PID     int    `json:"pid"`
-	Depth   int    `json:"depth"`
-	Command string `json:"command"`
 }

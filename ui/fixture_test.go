@@ -26,6 +26,7 @@ var update = flag.Bool("update", false, "rewrite the golden screens")
 
 // machine is a host whose processes, delays and faults a test sets.
 type machine struct {
+	orchestrate.Host
 	mu       sync.Mutex
 	version  uint64
 	rows     []orchestrate.Row

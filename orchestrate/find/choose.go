@@ -26,6 +26,8 @@ type Choice struct {
 	RuledOut bool
 	// Stamp is that of a row of the console.
 	Stamp int64
+	// shownAs is that row's name.
+	shownAs string
 }
 
 // Stamp tells a process from a later one with its PID.
@@ -37,12 +39,13 @@ func (f *Finder) Choose(selection orchestrate.Selection) ([]Choice, error) {
 	if err != nil {
 		return nil, err
 	}
+	namer := f.Namer()
 	for i := range choices {
 		c := &choices[i]
 		if c.Service != nil {
 			f.chooseService(c, selection.User)
 		} else {
-			c.Matches, c.Missing = f.Resolve(c.Selector)
+			c.Matches, c.Missing = namer.resolveName(c.Selector)
 		}
 		switch {
 		case c.Missing == nil && c.Stamp != 0 && Stamp(c.Matches[0].Root) != c.Stamp:
@@ -163,6 +166,7 @@ func parseSelection(s orchestrate.Selection, file *config.File) (choices []Choic
 		} else if ref.PID > 0 {
 			add(proc.Selector{PID: ref.PID})
 			choices[len(choices)-1].Stamp = ref.Stamp
+			choices[len(choices)-1].shownAs = s.Names[ref.PID]
 		}
 	}
 	return choices, nil

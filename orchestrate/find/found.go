@@ -8,13 +8,15 @@ import (
 	"softstop.example/softstop/proc"
 )
 
-// Found is the main process of a source.
+// Found is the main process of a target.
 type Found struct {
 	Main *proc.Process
 	// Service is nil for a process that is not in the file. Main is nil for a service that is not running.
 	Service *config.Service
 	// Wrapper is the selected wrapper that it runs under, or nil.
 	Wrapper *proc.Process
+
+	name string
 }
 
 // Name is the service's name, or else the process's.
@@ -22,7 +24,7 @@ func (f Found) Name() string {
 	if f.Service != nil {
 		return f.Service.Name
 	}
-	return f.Main.Name()
+	return cmp.Or(f.name, f.Main.Name())
 }
 
 // Targets lists what the choices match, once each, and the services among them that are not running. A process that
@@ -47,10 +49,11 @@ func (f *Finder) Targets(choices []Choice) (targets []Found) {
 			}
 		}
 	}
-	if len(choices) < 2 {
-		return targets
+	if len(choices) > 1 {
+		targets = slices.DeleteFunc(targets, func(t Found) bool { return t.Main != nil && f.ownerAmong(t.Main, at) })
 	}
-	return slices.DeleteFunc(targets, func(t Found) bool { return t.Main != nil && f.ownerAmong(t.Main, at) })
+	f.Namer().name(targets, choices)
+	return targets
 }
 
 // ownerAmong reports whether a process belongs to the tree of one of the mains.

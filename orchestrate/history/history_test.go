@@ -123,7 +123,7 @@ func TestARunReadsBack(t *testing.T) {
 	if text := must(os.ReadFile(s.path(sampleID + recordEnding))); strings.Contains(string(text), "secret") {
 		t.Errorf("a secret is kept:\n%s", text)
 	}
-	if who := must(List(0))[0].Who(); who != proc.UserName(os.Geteuid())+" (sudo by deploy)" {
+	if who := must(List(Query{}))[0].Who(); who != proc.UserName(os.Geteuid())+" (sudo by deploy)" {
 		t.Errorf("who: %s", who)
 	}
 	_ = filepath.Walk(string(s), func(path string, info fs.FileInfo, _ error) error {
@@ -147,7 +147,7 @@ func TestANewerVersionIsNamed(t *testing.T) {
 	if _, _, err := Read("last"); err == nil || !strings.Contains(err.Error(), "newer softstop") {
 		t.Errorf("got %v", err)
 	}
-	if list := must(List(0)); len(list) != 2 || list[0].Unfinished != TooNew || list[1].Summary == nil {
+	if list := must(List(Query{})); len(list) != 2 || list[0].Unfinished != TooNew || list[1].Summary == nil {
 		t.Errorf("got %+v", list)
 	}
 }
@@ -195,14 +195,14 @@ func TestARunIsWrittenAsItHappens(t *testing.T) {
 func TestListAndIDs(t *testing.T) {
 	s := fresh(t)
 	recordAll([]event.Event{{Body: event.Plan{Verb: event.VerbStop}}, {Body: event.Summary{}}})
-	if _, _, err := Read("last"); !fault.IsNoMatch(err) || must(List(0)) != nil {
+	if _, _, err := Read("last"); !fault.IsNoMatch(err) || must(List(Query{})) != nil {
 		t.Fatalf("a plan with no targets was recorded: %v", err)
 	}
 	for range 3 {
 		recordAll(stop(sampleTime))
 	}
 	s.put(t, "notes.jsonl", sample())
-	if list := must(List(2)); len(list) != 2 || list[0].ID != "20270102-150405-000002" || len(must(List(0))) != 3 {
+	if list := must(List(Query{Limit: 2})); len(list) != 2 || list[0].ID != "20270102-150405-000002" || len(must(List(Query{}))) != 3 {
 		t.Fatalf("got %+v", list)
 	}
 	for _, id := range []string{"", "notes", "../softstop/" + sampleID} {

@@ -31,6 +31,8 @@ type Entry struct {
 	// Summary is nil unless the record reaches the end of the run. Unfinished then says why.
 	Summary    *event.Summary `json:"summary"`
 	Unfinished string         `json:"unfinished,omitempty"`
+	// Results are set by a query for a service, and are that service's.
+	Results []TargetResult `json:"results,omitempty"`
 	// Slowest is set by Read alone.
 	Slowest []Span `json:"slowest,omitempty"`
 }
@@ -50,12 +52,13 @@ func (e Entry) Who() string {
 	return e.User + " (sudo by " + e.SudoUser + ")"
 }
 
-// List returns the newest runs first: at most limit, or all for 0.
-func List(limit int) ([]Entry, error) {
+// List returns the runs of a query, the newest first.
+func List(q Query) ([]Entry, error) {
 	s, names, err := records()
 	var entries []Entry
 	for _, name := range names {
-		if len(entries) == limit && limit > 0 {
+		began, _ := timeOf(name)
+		if began.Before(q.Since) || q.Limit > 0 && len(entries) == q.Limit {
 			break
 		}
 		file, err := s.open(name, os.O_RDONLY)
@@ -64,7 +67,10 @@ func List(limit int) ([]Entry, error) {
 		} else if err != nil {
 			return nil, unreadable(err)
 		}
-		entries = append(entries, readEntry(name, file))
+		entry := readEntry(name, file)
+		if q.admits(&entry, file) {
+			entries = append(entries, entry)
+		}
 		file.Close()
 	}
 	return entries, err
@@ -125,7 +131,8 @@ func readEntry(name string, file io.ReadSeeker) Entry {
 	first, _ := bufio.NewReader(io.LimitReader(file, 1<<20)).ReadBytes('\n')
 	var h header
 	// A later version may give the other fields other types.
-	if _ = json.Unmarshal(first, &h.versioned); h.Version > version {
+	_ = json.Unmarshal(first, &h.versioned)
+	if h.Version > version {
 		entry.Unfinished = TooNew
 	}
 	if h.Version != version || json.Unmarshal(first, &h) != nil {
@@ -154,9 +161,15 @@ func readEntry(name string, file io.ReadSeeker) Entry {
 func readEvents(text []byte) (events []event.Event) {
 	for line := range bytes.Lines(text) {
 		var e event.Event
-		if e.UnmarshalJSON(line) == nil {
-			events = append(events, e)
+		if e.UnmarshalJSON(line) != nil {
+			continue
 		}
+		// The first release named the evidence in the reason too.
+		if result, ok := e.Body.(event.Result); ok && result.Evidence != "" {
+			result.Reason = strings.TrimSuffix(result.Reason, "; see "+result.Evidence)
+			e.Body = result
+		}
+		events = append(events, e)
 	}
 	// Counts that were held back go to their place. The plan and the summary keep theirs, whatever a clock has done.
 	between := events[min(1, len(events)):]

@@ -10,18 +10,20 @@ import (
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/engine"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/local/listing"
 	"softstop.example/softstop/orchestrate/local/plan"
 	"softstop.example/softstop/proc"
 )
 
 // Details implements orchestrate.Host.
 func (h *Host) Details(ctx context.Context, ref orchestrate.Ref, settings orchestrate.Settings, inspect bool) (orchestrate.Details, error) {
-	selection := orchestrate.Selection{Refs: []orchestrate.Ref{ref}}
+	selection := h.withNames(orchestrate.Selection{Refs: []orchestrate.Ref{ref}})
 	rows, err := h.Find(ctx, selection, true)
 	if err != nil || len(rows) == 0 {
 		return orchestrate.Details{}, err
 	}
 	d := orchestrate.Details{Row: rows[0]}
+	d.Serves, d.DependsOn = h.neighbours(d.Row)
 	if d.Row.PID == 0 {
 		d.Refusal = "it is not running"
 		return d, nil
@@ -58,7 +60,7 @@ func (h *Host) Details(ctx context.Context, ref orchestrate.Ref, settings orches
 func members(table *proc.Table, p *proc.Process, depth int) []orchestrate.Member {
 	const most = 500
 	command := cmp.Or(p.Command(), "["+p.Name()+"]", strconv.Itoa(p.PID))
-	list := []orchestrate.Member{{PID: p.PID, Depth: depth, Command: command[:min(len(command), maxCommand)]}}
+	list := []orchestrate.Member{{PID: p.PID, Depth: depth, Command: command[:min(len(command), listing.MaxCommand)]}}
 	for _, child := range table.ChildrenOf(p) {
 		if len(list) < most && depth < most {
 			list = append(list, members(table, child, depth+1)...)

@@ -4,54 +4,45 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
+	"sync"
+
+	"github.com/shirou/gopsutil/v3/load"
+	"github.com/shirou/gopsutil/v3/mem"
 
 	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/find"
-	"softstop.example/softstop/orchestrate/report"
-	"softstop.example/softstop/orchestrate/source"
+	"softstop.example/softstop/orchestrate/local/listing"
 	"softstop.example/softstop/proc"
 )
 
-// maxCommand is how much of a command line a row carries.
-const maxCommand = 4096
-
-func rowOf(p *proc.Process) orchestrate.Row {
-	command := p.Command()
-	return orchestrate.Row{
-		Ref:  orchestrate.Ref{PID: p.PID, Stamp: find.Stamp(p)},
-		Name: p.Name(), User: p.User(), Command: command[:min(len(command), maxCommand)], Started: p.Stat().Started,
+// List implements orchestrate.Host.
+func (h *Host) List(_ context.Context, selection orchestrate.Selection, since uint64) (orchestrate.Listing, error) {
+	rows, err := h.list.Read(selection, since)
+	average, averageErr := load.Avg()
+	memory, memoryErr := mem.VirtualMemory()
+	if averageErr == nil && memoryErr == nil && memory.Total > 0 {
+		used := 100 * float64(memory.Total-min(memory.Total, memory.Available)) / float64(memory.Total)
+		rows.Loads = []orchestrate.Load{{Average: average.Load1, Memory: used}}
 	}
-}
-
-func rowOfFound(found find.Found) orchestrate.Row {
-	row := orchestrate.Row{Ref: orchestrate.Ref{Service: found.Name()}}
-	if found.Main != nil {
-		row = rowOf(found.Main)
-	}
-	row.Name, row.InFile = found.Name(), found.Service != nil
-	return row
+	return rows, err
 }
 
 // Find implements orchestrate.Host.
 func (h *Host) Find(ctx context.Context, selection orchestrate.Selection, status bool) ([]orchestrate.Row, error) {
+	if selection.Empty() {
+		return h.services(ctx, selection, status)
+	}
 	finder := h.finder()
-	choices, err := finder.Choose(selection)
+	choices, err := finder.Choose(h.withNames(selection))
 	if err != nil {
 		return nil, err
 	}
 	targets := finder.Targets(choices)
 	rows := make([]orchestrate.Row, len(targets))
-	apps := make([]*report.Client, len(targets))
-	proc.InParallel(len(targets), func(i int) {
-		if rows[i] = rowOfFound(targets[i]); status && targets[i].Main != nil {
-			tree := descendants(finder.Table, targets[i].Main)
-			listeners, _ := finder.Network.Listeners(tree)
-			rows[i].Ports, apps[i] = source.Ports(listeners), dial(tree)
-		}
-	})
-	for i, app := range states(ctx, apps) {
-		rows[i].App, rows[i].Reports = app, app != nil
+	proc.InParallel(len(targets), func(i int) { rows[i] = rowOf(targets[i]) })
+	if status {
+		h.addStatus(ctx, finder, rows)
 	}
 	for _, c := range choices {
 		switch {
@@ -65,50 +56,80 @@ func (h *Host) Find(ctx context.Context, selection orchestrate.Selection, status
 	return rows, nil
 }
 
-// descendants lists a process and all that belongs to it, parents first.
-func descendants(table *proc.Table, main *proc.Process) []*proc.Process {
-	tree := []*proc.Process{main}
-	for i := 0; i < len(tree) && main.PID != 1; i++ {
-		if !tree[i].Kind().Hosts() {
-			tree = append(tree, table.ChildrenOf(tree[i])...)
-		}
+func rowOf(found find.Found) orchestrate.Row {
+	row := orchestrate.Row{Ref: orchestrate.Ref{Service: found.Name()}}
+	if found.Main != nil {
+		row = listing.RowOf(found.Main)
 	}
-	return tree
+	row.Name, row.InFile = found.Name(), found.Service != nil
+	return row
 }
 
-func dial(tree []*proc.Process) *report.Client {
-	return source.Dial(tree[0], func(peer int) bool {
-		return slices.ContainsFunc(tree, func(p *proc.Process) bool { return p.PID == peer })
+// services returns a row for each service of the host that could be stopped from here.
+func (h *Host) services(ctx context.Context, selection orchestrate.Selection, status bool) ([]orchestrate.Row, error) {
+	all, err := h.list.Read(selection, 0)
+	rows := slices.DeleteFunc(all.Rows, func(row orchestrate.Row) bool {
+		return !row.IsService() || row.Parent != 0 || row.Protected != ""
 	})
+	slices.SortStableFunc(rows, func(a, b orchestrate.Row) int { return cmp.Compare(a.Name, b.Name) })
+	if status {
+		h.addStatus(ctx, h.finder(), rows)
+	}
+	return rows, err
 }
 
-// states reads the present state of some apps, any of which may be nil, and hangs up.
-func states(ctx context.Context, apps []*report.Client) []*orchestrate.App {
-	ctx, cancel := context.WithTimeout(ctx, source.GreetingPatience)
-	defer cancel()
-	for _, app := range apps {
-		if app != nil {
-			source.Await(ctx, app.Synced())
+// addStatus gives the rows that run their ports and their activity.
+func (h *Host) addStatus(ctx context.Context, finder *find.Finder, rows []orchestrate.Row) {
+	var all sync.WaitGroup
+	// Most of the time is spent waiting for apps and their checks.
+	turns := make(chan struct{}, 16)
+	for i := range rows {
+		if row := &rows[i]; row.PID != 0 {
+			turns <- struct{}{}
+			all.Go(func() {
+				defer func() { <-turns }()
+				row.Ports, row.Activity = h.observe(ctx, finder, finder.Get(row.PID), h.serviceIn(*row))
+				row.Reports = row.App != nil
+			})
 		}
 	}
-	// An app may send its phase before its pools. A pause in its opening burst is the only other sign of the end.
-	if slices.ContainsFunc(apps, func(app *report.Client) bool {
-		return app != nil && len(app.Status().Pools)+len(app.Status().Hooks) == 0
-	}) {
-		time.Sleep(20 * time.Millisecond)
+	all.Wait()
+}
+
+func (h *Host) serviceIn(row orchestrate.Row) *config.Service {
+	if !row.InFile {
+		return nil
 	}
-	found := make([]*orchestrate.App, len(apps))
-	for i, app := range apps {
-		if app == nil {
-			continue
-		}
-		if status := app.Status(); status.Hello.Type != "" {
-			found[i] = &orchestrate.App{
-				Phase: cmp.Or(status.Phase, report.PhaseRunning),
-				Pools: append([]report.Pool{}, status.Pools...), Hooks: append([]report.Hook{}, status.Hooks...),
-			}
-		}
-		app.Close()
+	return h.file.Service(row.Name)
+}
+
+// serviceOf takes a process's service from the list where it can, since matching the file again would scan the host.
+func (h *Host) serviceOf(finder *find.Finder, ref orchestrate.Ref) *config.Service {
+	if row, listed := h.list.Row(ref); listed {
+		return h.serviceIn(row)
 	}
-	return found
+	return finder.ServiceOf(finder.Get(ref.PID))
+}
+
+// withNames keeps the names that the list has shown for the rows of a selection.
+func (h *Host) withNames(selection orchestrate.Selection) orchestrate.Selection {
+	selection.Names = map[int]string{}
+	for _, ref := range selection.Refs {
+		if row, listed := h.list.Row(ref); listed && !row.InFile {
+			selection.Names[ref.PID] = row.Name
+		}
+	}
+	return selection
+}
+
+// running returns the process of a row, or nil if that has exited.
+func running(finder *find.Finder, ref orchestrate.Ref) *proc.Process {
+	if ref.PID == 0 {
+		return nil
+	}
+	p := finder.Get(ref.PID)
+	if !p.Running() || find.Stamp(p) != ref.Stamp {
+		return nil
+	}
+	return p
 }

@@ -11,6 +11,7 @@ import (
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/find"
 	"softstop.example/softstop/orchestrate/history"
+	"softstop.example/softstop/orchestrate/local/listing"
 	"softstop.example/softstop/orchestrate/local/plan"
 	"softstop.example/softstop/orchestrate/profile"
 	"softstop.example/softstop/proc"
@@ -23,8 +24,8 @@ type Host struct {
 	file     *config.File
 	profiles *profile.Set
 
-	listMu sync.Mutex
-	list   list
+	list *listing.List
+	logs openLogs
 
 	usageMu sync.Mutex
 	usage   map[orchestrate.Ref]usage
@@ -32,7 +33,9 @@ type Host struct {
 
 // New returns this machine with the services of a file, which may be nil.
 func New(file *config.File) *Host {
-	return &Host{sys: proc.Default(), file: file, profiles: profile.NewSet(file), usage: map[orchestrate.Ref]usage{}}
+	h := &Host{sys: proc.Default(), file: file, profiles: profile.NewSet(file), usage: map[orchestrate.Ref]usage{}}
+	h.list = listing.New(h.sys, file, h.profiles)
+	return h
 }
 
 func (h *Host) finder() *find.Finder { return find.New(h.sys, h.file, h.profiles) }
@@ -44,6 +47,7 @@ func (h *Host) Evidence(_ context.Context, _, path string) (string, error) {
 
 // Prepare implements orchestrate.Host.
 func (h *Host) Prepare(_ context.Context, request orchestrate.Request) (orchestrate.Job, error) {
+	request.Selection = h.withNames(request.Selection)
 	made, err := plan.Make(h.sys, h.file, h.profiles, request)
 	if err != nil {
 		return nil, err
@@ -52,6 +56,9 @@ func (h *Host) Prepare(_ context.Context, request orchestrate.Request) (orchestr
 	if err := busy(proc.Claimed(j.mains())); err != nil {
 		j.Close()
 		return nil, err
+	}
+	if request.Attended {
+		go h.rememberLogs(made.Targets)
 	}
 	return j, nil
 }

@@ -4,14 +4,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/find"
+	"softstop.example/softstop/orchestrate/local/listing"
 	"softstop.example/softstop/orchestrate/local/plan"
 	"softstop.example/softstop/orchestrate/policy"
-	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc"
 )
@@ -24,51 +23,44 @@ type usage struct {
 
 // Measure implements orchestrate.Host.
 func (h *Host) Measure(ctx context.Context, refs []orchestrate.Ref, settings *orchestrate.Settings) ([]orchestrate.Figures, error) {
-	figures := make([]orchestrate.Figures, len(refs))
-	apps := make([]*report.Client, len(refs))
+	var (
+		figures []orchestrate.Figures
+		rows    []orchestrate.Row
+	)
 	finder := h.finder()
-	for i, ref := range refs {
-		if ref.PID == 0 {
-			continue
-		}
-		p := finder.Get(ref.PID)
-		if !p.Running() || find.Stamp(p) != ref.Stamp {
-			h.forget(ref.PID)
+	for _, ref := range refs {
+		p := running(finder, ref)
+		if p == nil {
+			h.list.Forget(ref.PID)
 			continue
 		}
 		seconds, memory := p.Usage()
-		figures[i] = orchestrate.Figures{Ref: ref, CPU: h.percent(ref, p, seconds), Memory: memory}
-		if settings != nil {
-			figures[i].StopsBy, apps[i] = h.describe(finder, p, *settings), dial([]*proc.Process{p})
+		figures = append(figures, orchestrate.Figures{Ref: ref, CPU: h.percent(ref, p, seconds), Memory: memory})
+		row, _ := h.list.Row(ref)
+		row.Ref = ref
+		rows = append(rows, row)
+	}
+	if settings == nil {
+		return figures, nil
+	}
+	h.addStatus(ctx, finder, rows)
+	flags, _ := policy.ReadFlags(*settings)
+	for i, row := range rows {
+		p := finder.Get(row.PID)
+		if row.Command != listing.RowOf(p).Command {
+			h.list.Forget(row.PID)
+		}
+		figures[i].Busy, figures[i].Health = row.Busy, row.Health
+		switch {
+		case finder.Protected(p) != "":
+			figures[i].StopsBy = "never signalled"
+		case row.App != nil:
+			figures[i].StopsBy = fmt.Sprintf("reports: %s, %s", words.Count(len(row.App.Pools), "pool"), words.Count(len(row.App.Hooks), "hook"))
+		default:
+			figures[i].StopsBy = plan.StopsBy(finder, find.Found{Main: p, Service: h.serviceIn(row)}, flags)
 		}
 	}
-	for i, app := range states(ctx, apps) {
-		if app != nil {
-			figures[i].StopsBy = fmt.Sprintf("reports: %s, %s", words.Count(len(app.Pools), "pool"), words.Count(len(app.Hooks), "hook"))
-		}
-	}
-	return slices.DeleteFunc(figures, func(f orchestrate.Figures) bool { return f.PID == 0 }), nil
-}
-
-// describe takes the service from the listing, since matching the file's selectors again would scan the host.
-func (h *Host) describe(finder *find.Finder, p *proc.Process, settings orchestrate.Settings) string {
-	if finder.Protected(p) != "" {
-		return "never signalled"
-	}
-	h.listMu.Lock()
-	defer h.listMu.Unlock()
-	found := find.Found{Main: p}
-	if at := slices.IndexFunc(h.list.rows, func(r orchestrate.Row) bool { return r.PID == p.PID }); at >= 0 {
-		row := h.list.rows[at]
-		if row.InFile {
-			found.Service = h.file.Service(row.Name)
-		}
-		if row.Command != rowOf(p).Command {
-			h.list.unsettled = append(h.list.unsettled, p.PID)
-		}
-	}
-	flags, _ := policy.ReadFlags(settings)
-	return plan.StopsBy(finder, found, flags)
+	return figures, nil
 }
 
 func (h *Host) percent(ref orchestrate.Ref, p *proc.Process, seconds float64) float64 {

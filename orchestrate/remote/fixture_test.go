@@ -173,7 +173,7 @@ func (m *machine) Find(_ context.Context, s orchestrate.Selection, _ bool) (rows
 }
 
 func (m *machine) List(_ context.Context, _ orchestrate.Selection, since uint64) (orchestrate.Listing, error) {
-	listing := orchestrate.Listing{Version: m.version}
+	listing := orchestrate.Listing{Version: m.version, Loads: []orchestrate.Load{{Host: "forged"}}}
 	if since != m.version {
 		listing.Rows = []orchestrate.Row{{Ref: orchestrate.Ref{PID: 7}, Name: fmt.Sprint("v", m.version)}, {Ref: orchestrate.Ref{Service: "db"}, Name: "db"}}
 	}
@@ -186,6 +186,14 @@ func (m *machine) Measure(_ context.Context, refs []orchestrate.Ref, _ *orchestr
 
 func (m *machine) Details(_ context.Context, ref orchestrate.Ref, _ orchestrate.Settings, _ bool) (orchestrate.Details, error) {
 	return orchestrate.Details{Row: orchestrate.Row{Ref: ref}, Tree: []orchestrate.Member{{Depth: 0}}, Stacks: m.name + ref.Host}, nil
+}
+
+func (m *machine) Activity(context.Context, orchestrate.Ref) (orchestrate.Activity, error) {
+	return orchestrate.Activity{Busy: new(0), Health: orchestrate.Health{State: orchestrate.Unready, Reason: m.name}}, nil
+}
+
+func (m *machine) Log(_ context.Context, _ orchestrate.Ref, query orchestrate.LogQuery) (orchestrate.Log, error) {
+	return orchestrate.Log{Lines: []string{m.name, query.After}}, nil
 }
 
 func (m *machine) Evidence(_ context.Context, _, path string) (string, error) {

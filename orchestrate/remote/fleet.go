@@ -233,20 +233,41 @@ func (f *Fleet) Measure(ctx context.Context, refs []orchestrate.Ref, settings *o
 	return slices.Concat(answers...), err
 }
 
-// Details asks the host of ref.
-func (f *Fleet) Details(ctx context.Context, ref orchestrate.Ref, settings orchestrate.Settings, inspect bool) (orchestrate.Details, error) {
-	answers, err := ask(f, orchestrate.Selection{Refs: []orchestrate.Ref{ref}}, func(_ string, host orchestrate.Host, share orchestrate.Selection) (orchestrate.Details, error) {
-		return host.Details(ctx, share.Refs[0], settings, inspect)
+// askOwner puts a question to the host of ref.
+func askOwner[T any](f *Fleet, ref orchestrate.Ref, question func(orchestrate.Host, orchestrate.Ref) (T, error)) (T, error) {
+	selection := orchestrate.Selection{Refs: []orchestrate.Ref{ref}}
+	answers, err := ask(f, selection, func(_ string, host orchestrate.Host, share orchestrate.Selection) (T, error) {
+		return question(host, share.Refs[0])
 	})
 	return answers[0], err
 }
 
+// Details asks the host of ref.
+func (f *Fleet) Details(ctx context.Context, ref orchestrate.Ref, settings orchestrate.Settings, inspect bool) (orchestrate.Details, error) {
+	return askOwner(f, ref, func(host orchestrate.Host, ref orchestrate.Ref) (orchestrate.Details, error) {
+		return host.Details(ctx, ref, settings, inspect)
+	})
+}
+
+// Activity asks the host of ref.
+func (f *Fleet) Activity(ctx context.Context, ref orchestrate.Ref) (orchestrate.Activity, error) {
+	return askOwner(f, ref, func(host orchestrate.Host, ref orchestrate.Ref) (orchestrate.Activity, error) {
+		return host.Activity(ctx, ref)
+	})
+}
+
+// Log asks the host of ref.
+func (f *Fleet) Log(ctx context.Context, ref orchestrate.Ref, query orchestrate.LogQuery) (orchestrate.Log, error) {
+	return askOwner(f, ref, func(host orchestrate.Host, ref orchestrate.Ref) (orchestrate.Log, error) {
+		return host.Log(ctx, ref, query)
+	})
+}
+
 // Evidence asks the named host.
 func (f *Fleet) Evidence(ctx context.Context, name, path string) (string, error) {
-	answers, err := ask(f, orchestrate.Selection{Refs: []orchestrate.Ref{{Host: name}}}, func(_ string, host orchestrate.Host, _ orchestrate.Selection) (string, error) {
+	return askOwner(f, orchestrate.Ref{Host: name}, func(host orchestrate.Host, _ orchestrate.Ref) (string, error) {
 		return host.Evidence(ctx, here, path)
 	})
-	return answers[0], err
 }
 
 // Prepare plans on every host, and gives a job only if none refuses.

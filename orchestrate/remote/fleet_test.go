@@ -113,6 +113,11 @@ func TestRefsGoToTheirHostAlone(t *testing.T) {
 		if details, err := w.Details(t.Context(), b, orchestrate.Settings{}, true); details.Row.Ref != b || details.Stacks != "b" {
 			t.Errorf("got %+v, %v", details, err)
 		}
+		if activity, err := w.Activity(t.Context(), b); activity.Health.Reason != "b" || activity.Busy == nil {
+			t.Errorf("got %+v, %v", activity, err)
+		}
+		log, _ := w.Log(t.Context(), b, orchestrate.LogQuery{After: "cursor"})
+		same(t, log.Lines, "b", "cursor")
 		if text, err := w.Evidence(t.Context(), "b", "/x"); text != "b/x" {
 			t.Errorf("got %q, %v", text, err)
 		}
@@ -132,6 +137,9 @@ func TestListOutlivesAHost(t *testing.T) {
 			listing, err := w.List(t.Context(), orchestrate.Selection{}, version)
 			if err != nil || (listing.Version == version) != (want == nil) {
 				t.Errorf("version %d after %d: %v", listing.Version, version, err)
+			}
+			if len(listing.Loads) == 0 || listing.Loads[0].Host != "a" {
+				t.Errorf("the loads are %v", listing.Loads)
 			}
 			version = listing.Version
 			same(t, names(listing.Rows), want...)

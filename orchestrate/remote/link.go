@@ -191,6 +191,10 @@ func (l *link) rows(ctx context.Context, q request) (orchestrate.Listing, error)
 	for i := range r.Listing.Rows {
 		r.Listing.Rows[i].Host = l.name
 	}
+	r.Listing.Loads = r.Listing.Loads[:min(1, len(r.Listing.Loads))]
+	for i := range r.Listing.Loads {
+		r.Listing.Loads[i].Host = l.name
+	}
 	if err == nil {
 		err = checkRows(r.Listing.Rows)
 	}
@@ -227,6 +231,16 @@ func (l *link) Details(ctx context.Context, ref orchestrate.Ref, settings orches
 		r.Details.Targets[i].Host = l.name
 	}
 	return r.Details, nil
+}
+
+func (l *link) Activity(ctx context.Context, ref orchestrate.Ref) (orchestrate.Activity, error) {
+	r, err := l.call(ctx, request{Op: opActivity, Ref: ref})
+	return r.Activity, err
+}
+
+func (l *link) Log(ctx context.Context, ref orchestrate.Ref, query orchestrate.LogQuery) (orchestrate.Log, error) {
+	r, err := l.call(ctx, request{Op: opLog, Ref: ref, Log: query})
+	return r.Log, err
 }
 
 func (l *link) Evidence(ctx context.Context, _, path string) (string, error) {

@@ -84,7 +84,9 @@ func (f *Fleet) List(ctx context.Context, selection orchestrate.Selection, since
 		if last := c.last[now.name]; last.from != now.from || last.down != now.down || last.Version != now.Version {
 			c.version++
 		}
-		c.last[now.name], all.Partial = now, all.Partial || now.Partial
+		c.last[now.name] = now
+		all.Partial = all.Partial || now.Partial
+		all.Loads = append(all.Loads, now.Loads...)
 	}
 	if all.Version = c.version; since != all.Version {
 		all.Rows = []orchestrate.Row{}

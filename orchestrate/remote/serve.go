@@ -153,6 +153,10 @@ func (s *server) call(host orchestrate.Host, q request) {
 		r.Figures, err = host.Measure(s.ctx, q.Refs, q.StopsBy)
 	case opDetails:
 		r.Details, err = host.Details(s.ctx, q.Ref, q.Settings, q.Inspect)
+	case opActivity:
+		r.Activity, err = host.Activity(s.ctx, q.Ref)
+	case opLog:
+		r.Log, err = host.Log(s.ctx, q.Ref, q.Log)
 	case opEvidence:
 		r.Text, err = host.Evidence(s.ctx, "", q.Path)
 	case opPrepare:

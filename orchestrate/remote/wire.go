@@ -23,7 +23,7 @@ const (
 	mark     = '\x1e'
 	greeting = "softstop link "
 	// version changes when either end would misread the other. The greeting's form never changes.
-	version = "1"
+	version = "2"
 
 	maxFrame = 16 << 20
 	// maxValues bounds the memory of a decoded frame, in which "{}," becomes a whole row.
@@ -43,6 +43,8 @@ const (
 	opList     op = "list"
 	opMeasure  op = "measure"
 	opDetails  op = "details"
+	opActivity op = "activity"
+	opLog      op = "log"
 	opEvidence op = "evidence"
 	opPrepare  op = "prepare"
 	opStart    op = "start"
@@ -68,6 +70,7 @@ type request struct {
 	Status  bool                  `json:"status,omitempty"`
 	StopsBy *orchestrate.Settings `json:"stops_by,omitempty"`
 	Inspect bool                  `json:"inspect,omitempty"`
+	Log     orchestrate.LogQuery  `json:"log,omitzero"`
 	// Withdraw closes a job whose plan another host has refused.
 	Withdraw bool `json:"withdraw,omitempty"`
 }
@@ -75,16 +78,18 @@ type request struct {
 // reply is an answer, an event of a job, or with neither a heartbeat.
 type reply struct {
 	// Up is the age of the link at the far end when this was sent.
-	Up      time.Duration         `json:"up"`
-	ID      int                   `json:"id,omitempty"`
-	Error   *fault.Error          `json:"error,omitempty"`
-	Listing orchestrate.Listing   `json:"listing,omitzero"`
-	Figures []orchestrate.Figures `json:"figures,omitempty"`
-	Details orchestrate.Details   `json:"details,omitzero"`
-	Text    string                `json:"text,omitempty"`
-	Plan    *event.Plan           `json:"plan,omitempty"`
-	Job     int                   `json:"job,omitempty"`
-	Event   *event.Event          `json:"event,omitempty"`
+	Up       time.Duration         `json:"up"`
+	ID       int                   `json:"id,omitempty"`
+	Error    *fault.Error          `json:"error,omitempty"`
+	Listing  orchestrate.Listing   `json:"listing,omitzero"`
+	Figures  []orchestrate.Figures `json:"figures,omitempty"`
+	Details  orchestrate.Details   `json:"details,omitzero"`
+	Activity orchestrate.Activity  `json:"activity,omitzero"`
+	Log      orchestrate.Log       `json:"log,omitzero"`
+	Text     string                `json:"text,omitempty"`
+	Plan     *event.Plan           `json:"plan,omitempty"`
+	Job      int                   `json:"job,omitempty"`
+	Event    *event.Event          `json:"event,omitempty"`
 }
 
 // wireEpoch stands for the moment at which the far end began. Times cross the link as distances from it, so neither

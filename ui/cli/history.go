@@ -29,7 +29,7 @@ func (c *call) historyCommand() *cobra.Command {
 }
 
 func (c *call) printHistory(limit int) error {
-	entries, err := history.List(limit)
+	entries, err := history.List(history.Query{Limit: limit})
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,57 @@
+package listing
+
+import (
+	"slices"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/source"
+	"softstop.example/softstop/proc"
+)
+
+// Link is a live connection between two rows of the last listing, neither of which is a part of another.
+type Link struct{ Client, Server orchestrate.Row }
+
+// Links finds who is connected to whom now, each pair once. It walks the host's descriptors.
+func (l *List) Links() (links []Link) {
+	all, _ := l.sys.Sockets(0, proc.Connections|proc.UnixSockets)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	calls := slices.DeleteFunc(proc.Calls(l.sockets.listeners, all), func(call proc.Call) bool { return !isLocalClient(call) })
+	ends := make([]proc.SocketID, len(calls))
+	for i, call := range calls {
+		ends[i] = call.From
+	}
+	callers := l.sys.Holders(ends, false)
+	seen := map[[2]int]bool{}
+	for _, call := range calls {
+		client, server := l.top(callers[call.From]), l.top(l.sockets.holders[call.Listener.ID])
+		pair := [2]int{client.PID, server.PID}
+		if client.PID != 0 && server.PID != 0 && client.PID != server.PID && !seen[pair] {
+			seen[pair] = true
+			links = append(links, Link{client, server})
+		}
+	}
+	return links
+}
+
+// isLocalClient reports whether a call comes from this host and asks for a service.
+func isLocalClient(call proc.Call) bool {
+	return call.From != 0 && source.Serves(call.Listener) && !isSystemSocket(call.Listener)
+}
+
+// top returns the row that the holders of a socket are a part of. init holds the sockets that it activates.
+func (l *List) top(holders []int) (row orchestrate.Row) {
+	for _, pid := range holders {
+		if held := l.rowOf(pid); held.PID != 0 && held.Protected == "" {
+			row = held
+		}
+	}
+	// The count guards against a loop, which PIDs that are reused between two readings can make.
+	for steps := 0; row.Parent != 0 && steps < len(l.rows); steps++ {
+		if row.IsService() && !l.rowOf(row.Parent).IsService() {
+			break
+		}
+		row = l.rowOf(row.Parent)
+	}
+	return row
+}

@@ -1,0 +1,44 @@
+package listing
+
+import (
+	"cmp"
+	"slices"
+
+	"softstop.example/softstop/proc"
+)
+
+// Ports names the ports among some listeners, the busiest first, given the sockets of their network namespace.
+func Ports(listeners, all []proc.Socket) []string {
+	clients := map[proc.SocketID]int{}
+	for _, call := range proc.Calls(listeners, all) {
+		clients[call.Listener.ID]++
+	}
+	return portsByUse(listeners, clients)
+}
+
+// portsByUse puts the port with the most clients first. Among equals, one for control goes after one for clients.
+func portsByUse(listeners []proc.Socket, clients map[proc.SocketID]int) (names []string) {
+	byPort := map[proc.Port]int{}
+	for _, s := range listeners {
+		byPort[s.Port()] += clients[s.ID]
+	}
+	listeners = slices.SortedFunc(slices.Values(listeners), func(a, b proc.Socket) int {
+		return cmp.Or(byPort[b.Port()]-byPort[a.Port()], obscurity(a)-obscurity(b), a.Port().Number-b.Port().Number)
+	})
+	for _, s := range listeners {
+		if s.Path == "" && !slices.Contains(names, s.Name()) {
+			names = append(names, s.Name())
+		}
+	}
+	return names
+}
+
+func obscurity(listener proc.Socket) int {
+	switch {
+	case listener.UDP:
+		return 2
+	case listener.Local.Addr().IsLoopback():
+		return 1
+	}
+	return 0
+}
