@@ -68,7 +68,7 @@ func TestNoiseIsPassedOver(t *testing.T) {
 
 func TestBadPlansAreRefused(t *testing.T) {
 	for name, c := range map[string]struct{ old, with, want string }{
-		"version":     {greeting + version, greeting + "2", `a: its softstop speaks version "2"`},
+		"version":     {greeting + version, greeting + "0", `a: its softstop speaks version "0"`},
 		"verb":        {`"verb":"stop"`, `"verb":"kill"`, "no plan to stop"},
 		"no plan":     {`"plan"`, `"x"`, "no plan to stop"},
 		"ID":          {`[{"id":1`, `[{"id":2`, "target 1"},
