@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/charmbracelet/lipgloss"
+
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/proc/fault"
@@ -31,13 +33,17 @@ func TestCommands(t *testing.T) {
 		"down down e p a":   "extend 2, pause 2, abort 2",
 		"down up a":         "abort 0",
 		"down enter e":      "extend 1",
-		"down down n":       "next 2",
-		"G n":               "next 3",
+		"down down n":       "",
+		"down down n y":     "next 2",
+		"down down n n y":   "",
+		"G n y":             "next 3",
+		"K n n":             "",
+		"K y n n":           "kill 1, kill 2",
 		"down n":            "",
 		"down n y":          "kill 1",
 		"down n n y":        "",
-		"n":                 "next 2",
-		"n y":               "next 2, kill 1",
+		"n":                 "",
+		"n y y":             "next 2",
 		"K":                 "",
 		"Ky":                "",
 		"K esc y":           "",
@@ -62,6 +68,33 @@ func TestCommands(t *testing.T) {
 		o.settle()
 		o.press("y").sent(j, "")
 	})
+	boardScene(t, "a late n does not skip a drain", func(o *operator, j *job) {
+		o.press("down K up")
+		j.says(nginx, ends(event.Stopped, 20))
+		o.settle()
+		o.press("n").sees("the question had ended").press("up n").sees("End the drain of orders.jar now?").sent(j, "")
+	})
+	boardScene(t, "a late y does not end the next stage", func(o *operator, j *job) {
+		o.press("n")
+		j.says(orders, stage(report.Terminate, time.Second))
+		o.settle()
+		o.press("y").sent(j, "")
+	})
+	boardScene(t, "a late a does not abort the others", func(o *operator, j *job) {
+		j.says(nginx, event.Stage{Stage: report.Terminate, Held: true})
+		o.settle()
+		j.says(nginx, ends(event.Stopped, 20))
+		o.settle()
+		o.press("a").sent(j, "")
+		o.press("a").sent(j, "abort 0")
+	})
+	boardScene(t, "a blocked terminal delays no key", func(o *operator, j *job) {
+		o.blocked = true
+		o.press("down a").sees("Keys act on all").sent(j, "abort 1")
+		o.blocked = false
+		o.send(redrawMsg{})
+		o.sees("Keys act on nginx")
+	})
 	boardScene(t, "a question ends with its target", func(o *operator, j *job) {
 		o.press("down K").sees("Kill nginx")
 		j.says(nginx, ends(event.Stopped, 20))
@@ -83,7 +116,8 @@ func TestCountdown(t *testing.T) {
 		j.says(redis, event.Stage{Paused: true})
 		o.wait(time.Second)
 		frames := o.frames
-		if o.wait(time.Minute); o.frames != frames {
+		o.wait(time.Minute)
+		if o.frames != frames {
 			o.Fatalf("%d frames of a still board", o.frames-frames)
 		}
 		o.sees("paused, 4.2s left", "redis-server paused waits for orders.jar", "p resume").press("p").sent(j, "resume 0")
@@ -118,16 +152,21 @@ func TestClosing(t *testing.T) {
 	})
 	boardScene(t, "by an abort", func(o *operator, j *job) {
 		o.press("ctrl+c")
-		for _, id := range []event.ID{nginx, orders, redis} {
-			j.says(id, ends(event.Aborted, 1))
+		for id, left := range map[event.ID]report.Stage{nginx: report.Terminate, orders: report.Drain, redis: ""} {
+			j.says(id, event.Result{Step: event.StopStep, Outcome: event.Aborted, Left: left})
 		}
 		ended(o, event.ExitUnfinished, "Told to terminate, and left running: nginx (4120)\nLeft drained but running: orders.jar (4388)\n")
 	})
 	boardScene(t, "and letting it go on", func(o *operator, j *job) {
 		o.press("q").sees("let it go on?").press("y")
 		<-o.closed
-		o.c.session.close()
+		closed := o.c.session.close()
 		o.sent(j, "detach 0")
+		for _, id := range []event.ID{nginx, orders, redis} {
+			j.says(id, ends(event.Stopped, 1))
+		}
+		<-closed
+		ended(o, event.ExitDone, "3 stopped")
 	})
 	scene(t, func(t *testing.T) {
 		for _, key := range []string{"esc", "n", "q", "ctrl+c"} {
@@ -175,6 +214,46 @@ func TestWatch(t *testing.T) {
 	})
 }
 
+func TestAnySignOfAShutdownEndsTheWait(t *testing.T) {
+	for name, sign := range map[string]event.Body{
+		"a closed listener": event.Progress{Listener: event.ListenerClosed},
+		"a phase":           event.Phase{Phase: report.PhaseDraining},
+		"a pool":            event.Pool{Name: "workers", State: report.Draining},
+		"a hook":            event.Hook{Hook: report.Hook{Name: "flush", State: report.Running}},
+	} {
+		listScene(t, name, func(o *operator) {
+			o.press("w").jobs[0].says(1, sign)
+			o.settle()
+			o.sees("▶ nginx shutting down", "!no shutdown seen")
+		})
+	}
+}
+
+func TestUnseenWorkGetsNoTick(t *testing.T) {
+	boardScene(t, "", func(o *operator, j *job) {
+		j.says(nginx, event.Result{Step: event.StopStep, Outcome: event.Stopped, Saw: []event.Source{}, Reason: "its work could not be seen"})
+		o.settle()
+		o.sees("1 done", "○ nginx stopped its work could not be seen", "!✓")
+	})
+}
+
+func TestLongNamesNeverWrapTheTimeline(t *testing.T) {
+	scene(t, func(t *testing.T) {
+		m := webHost()
+		const long = "org.springframework.boot.loader.launch.JarLauncher"
+		m.rows[5].Name = long
+		o, j := openBoard(t, m, event.VerbRestart, 4388)
+		j.says(1, stage(report.Drain, time.Second), ends(event.Incomplete, 12_300))
+		j.says(1, stage(event.StartStage, time.Second), event.Result{Step: event.StartStep, Outcome: event.Started, ElapsedMS: 61_000})
+		scrollback, _, _ := o.farewell()
+		for line := range strings.Lines(scrollback) {
+			if lipgloss.Width(line) > o.c.width || !strings.Contains(scrollback, long) || !strings.Contains(scrollback, "started in 1m1s") {
+				t.Fatal(scrollback)
+			}
+		}
+	})
+}
+
 func TestNamesakesAreToldApart(t *testing.T) {
 	scene(t, func(t *testing.T) {
 		o, _ := openBoard(t, webHost(), event.VerbStop, 4121, 4122)
@@ -217,18 +296,15 @@ func TestUrgentTargetsComeFirstAmongMany(t *testing.T) {
 }
 
 func BenchmarkFrame(b *testing.B) {
-	c := newConsole(Options{}, nil)
-	c.width, c.height = 200, 60
-	board := &board{story: newStory(simplePlan(crowd(200).rows, event.VerbStop)), c: c, launch: &launch{}}
-	for _, t := range board.targets {
+	c := newConsole(Options{}, 160, 50)
+	listing, _ := crowd(5000).List(b.Context(), c.Request.Selection, 0)
+	c.list.Update(listingMsg{Listing: listing})
+	board := newBoard(c, newStory(simplePlan(crowd(200).rows, event.VerbStop)), &launch{})
+	for _, t := range board.tracks {
 		board.apply([]event.Event{{ID: t.ID, Time: time.Now(), Body: stage(report.Drain, time.Hour)}})
 	}
-	for name, s := range map[string]screen{"board": board, "list": newList(c)} {
-		if l, ok := s.(*list); ok {
-			listing, _ := crowd(5000).List(b.Context(), c.Request.Selection, 0)
-			l.take(listing, nil)
-		}
-		c.push(s)
+	for name, s := range map[string]screen{"board": board, "list": c.list} {
+		c.screens = []screen{s}
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				c.render()

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/lipgloss"
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
@@ -17,7 +17,13 @@ import (
 // nearKill is when a countdown begins to warn.
 const nearKill = 3 * time.Second
 
-const stageColumn = len("terminate ")
+const (
+	// signColumn holds the cursor and the sign, and stageColumn the longest stage.
+	signColumn  = 3
+	stageColumn = len("terminate ")
+	// leastLogHeight is a rule and three lines.
+	leastLogHeight = 4
+)
 
 // attention sorts a board that does not fit on the screen.
 type attention int
@@ -29,24 +35,31 @@ const (
 	paused
 	active
 	waiting
+	// unseen has ended well, as far as anyone could tell.
+	unseen
 	done
 )
 
-func (t *target) nearKill(now time.Time) bool {
-	return t.stage.Stage == report.Kill || t.stage.Stage == report.Terminate && t.counting() && t.left(now) <= nearKill
+func (t *track) nearKill(now time.Time) bool {
+	if t.stage.Stage == report.Terminate {
+		return t.counting() && t.left(now) <= nearKill
+	}
+	return t.stage.Stage == report.Kill
 }
 
-func (s *story) attention(t *target, now time.Time) attention {
+func (s *story) attention(t *track, now time.Time) attention {
 	switch {
-	case t.finished && t.exit(s.plan.Verb) == event.ExitDone:
-		return done
-	case t.finished:
+	case t.finished && t.exit(s.plan.Verb) != event.ExitDone:
 		return failed
+	case t.finished && slices.ContainsFunc(t.results, event.Result.Unseen):
+		return unseen
+	case t.finished:
+		return done
 	case t.stage.Held:
 		return held
 	case t.stage.Paused:
 		return paused
-	case t.waiting():
+	case t.waiting() && !(s.watching() && t.showsShutdown()):
 		return waiting
 	case t.nearKill(now),
 		slices.ContainsFunc(t.pools, func(p *pool) bool { return p.State == report.Stuck || t.late(p, now) }),
@@ -56,108 +69,172 @@ func (s *story) attention(t *target, now time.Time) attention {
 	return active
 }
 
-func (a attention) look() (sign string, t tone) {
-	return [...]string{"?", "!", "✗", "‖", "▶", "·", "✓"}[a], [...]tone{bad, warn, bad, warn, accent, faint, good}[a]
+func (a attention) look() (sign string, style lipgloss.Style) {
+	switch a {
+	case held:
+		return "?", bad
+	case troubled:
+		return "!", warn
+	case failed:
+		return "✗", bad
+	case paused:
+		return "‖", warn
+	case active:
+		return "▶", accent
+	case waiting:
+		return "·", faint
+	case unseen:
+		return "○", plain
+	}
+	return "✓", good
 }
 
 // layout is what all lines of a frame share.
 type layout struct {
-	now                 time.Time
-	width, name, barLen int
+	now time.Time
+	// These are the widths of the screen, a name, a bar and the timeline.
+	width, name, barLen, timeline int
 }
 
-func (s *story) layOut(width int) layout {
-	l := layout{now: time.Now(), width: width, barLen: min(max(width/9, 6), 24)}
-	for _, t := range s.targets {
-		l.name = max(l.name, ansi.StringWidth(t.name))
+func newLayout(now time.Time, width int, tracks []*track) layout {
+	const leastName = 10
+	l := layout{now: now, width: width, name: leastName, barLen: min(max(width/9, 6), 24)}
+	for _, t := range tracks {
+		l.name = max(l.name, lipgloss.Width(t.name))
 	}
-	l.name = min(max(l.name, 10), max(width/4, 10))
+	l.name = min(l.name, max(width/4, leastName))
 	return l
 }
 
-func (b *board) view(width, height int) (string, []string, string) {
-	l := b.layOut(width)
+// layOut gives the timeline what the names and the longest outcome leave, so that no line of it is too wide.
+func (s *story) layOut(width int) layout {
+	l := newLayout(time.Now(), width, s.tracks)
+	if !s.over() {
+		return l
+	}
+	outcome := 0
+	for _, t := range s.tracks {
+		outcome = max(outcome, lipgloss.Width(s.outcomes(t)))
+	}
+	l.timeline = min(max(width-signColumn-l.name-outcome-2*columnGap-1, 8), 100)
+	return l
+}
+
+func (b *board) View() string {
+	l := b.layOut(b.c.width)
 	var body []string
-	for _, note := range b.notes[max(len(b.notes)-2, 0):] {
-		body = append(body, "   "+warn.paint(brief(note)))
+	for _, note := range last(b.notes, 2) {
+		body = append(body, "   "+warn.Render(brief(note)))
 	}
 	if b.over() {
 		body = append(body, b.axis(l))
 	}
-	room := max(height-len(body), 1)
-	b.listed = slices.Clone(b.targets)
-	ranks := make([]attention, len(b.targets))
-	for i, t := range b.targets {
-		ranks[i] = b.attention(t, l.now)
-	}
-	rank := func(t *target) attention { return ranks[t.ID-1] }
-	if len(b.listed) > room {
-		slices.SortStableFunc(b.listed, func(x, y *target) int { return int(rank(x) - rank(y)) })
-	}
-	under := b.share(l, room, rank)
-	at := slices.Index(b.listed, b.target(b.cursor))
-	fits := room - len(under[b.cursor])
-	b.top = max(min(b.top, at, len(b.listed)-fits), at-fits+1, 0)
-	for _, t := range b.listed[b.top:min(b.top+fits, len(b.listed))] {
-		pointer, name := " ", strong.paint(fit(t.name, l.name))
-		if t.ID == b.cursor {
-			pointer, name = "›", chosen.paint(fit(t.name, l.name))
+	room := max(b.c.bodyHeight()-len(body), 1)
+	logHeight := b.logHeight(l, room)
+	room -= logHeight
+	body = append(body, b.rows(l, room)...)
+	if logHeight > 0 {
+		body = append(body, make([]string, max(b.c.bodyHeight()-logHeight-len(body), 0))...)
+		for _, line := range b.log.view(b.logged.name, l.width-2, logHeight) {
+			body = append(body, " "+line)
 		}
-		sign, tone := rank(t).look()
-		line := pointer + tone.paint(sign) + " " + name + "  " + b.state(t, l)
-		if len(under[t.ID]) == 0 && !t.finished {
-			line = join(line, faint.paint(t.gist()))
-		}
-		body = append(append(body, line), under[t.ID]...)
 	}
-	return b.heading(l.now), body, b.status(len(b.listed) > room)
+	return b.c.page(b.heading(l.now), body, b.status(len(b.tracks) > room))
 }
 
-// share divides the lines that the targets leave free among their pools and hooks. The cursor's target comes first,
-// and those that have ended well come last.
-func (b *board) share(l layout, room int, rank func(*target) attention) map[event.ID][]string {
+// logHeight is the room that the targets leave, up to half. The target under the cursor gets some in any case.
+func (b *board) logHeight(l layout, room int) int {
+	if b.log == nil || len(b.log.lines) == 0 || room < 2*leastLogHeight {
+		return 0
+	}
+	free := room - len(b.tracks) - 1
+	for _, t := range b.tracks {
+		if free < leastLogHeight {
+			break
+		}
+		free -= len(b.lines(t, l))
+	}
+	if free < leastLogHeight && b.cursor == 0 {
+		return 0
+	}
+	return min(max(free, leastLogHeight), room/2, len(b.log.lines)+1)
+}
+
+// rows are the targets in view, each with the lines that it is granted.
+func (b *board) rows(l layout, room int) (lines []string) {
+	ranks := make([]attention, len(b.tracks))
+	for i, t := range b.tracks {
+		ranks[i] = b.attention(t, l.now)
+	}
+	rank := func(t *track) attention { return ranks[t.ID-1] }
+	byRank := slices.Clone(b.tracks)
+	slices.SortStableFunc(byRank, func(x, y *track) int { return int(rank(x) - rank(y)) })
+	b.listed = b.tracks
+	if len(b.tracks) > room {
+		b.listed = byRank
+	}
+	under := b.share(l, room, byRank, rank)
+	view := window{at: slices.Index(b.listed, b.track(b.cursor)), top: b.top}
+	view.follow(len(b.listed), room-len(under[b.cursor]))
+	b.top = view.top
+	for _, t := range inView(b.listed, view) {
+		pointer, name := " ", strong
+		if t.ID == b.cursor {
+			pointer, name = "›", chosen
+		}
+		sign, style := rank(t).look()
+		line := pointer + style.Render(sign) + " " + name.Render(fit(t.name, l.name)) + "  " + b.state(t, l)
+		if len(under[t.ID]) == 0 && !t.finished {
+			line = join(line, faint.Render(t.gist()))
+		}
+		lines = append(append(lines, line), under[t.ID]...)
+	}
+	return lines
+}
+
+// share divides the lines that the targets leave free among their pools and hooks. The cursor's target comes first.
+// Those that wait or have ended well come last, and get all of their lines or none.
+func (b *board) share(l layout, room int, byRank []*track, rank func(*track) attention) map[event.ID][]string {
 	under := map[event.ID][]string{}
-	free := room - len(b.targets)
-	if t := b.target(b.cursor); t != nil {
+	free := room - len(b.tracks)
+	if t := b.track(b.cursor); t != nil {
 		under[t.ID] = trim(b.lines(t, l), min(max(free, room/2), room-1))
 		free -= len(under[t.ID])
 	}
-	if free <= 0 {
-		return under
-	}
-	byRank := slices.Clone(b.targets)
-	slices.SortStableFunc(byRank, func(x, y *target) int { return int(rank(x) - rank(y)) })
-	for _, group := range [][]attention{{held, troubled, failed, paused, active}, {waiting, done}} {
-		var targets []*target
-		var wanted [][]detail
-		total := 0
-		for _, t := range byRank {
-			if t.ID != b.cursor && slices.Contains(group, rank(t)) {
-				lines := b.lines(t, l)
-				targets, wanted, total = append(targets, t), append(wanted, lines), total+len(lines)
-			}
-		}
-		if total > free && group[0] == waiting {
+	for _, calm := range []bool{false, true} {
+		if free <= 0 {
 			break
 		}
-		granted := make([]int, len(targets))
-		for left := min(total, free); left > 0; {
-			for i := range granted {
-				if left > 0 && granted[i] < len(wanted[i]) {
-					granted[i]++
-					left--
-					free--
-				}
-			}
+		tracks := those(byRank, func(t *track) bool { return t.ID != b.cursor && (rank(t) >= waiting) == calm })
+		wanted, total := make([][]detail, len(tracks)), 0
+		for i, t := range tracks {
+			wanted[i] = b.lines(t, l)
+			total += len(wanted[i])
 		}
-		for i, t := range targets {
-			under[t.ID] = trim(wanted[i], granted[i])
+		if calm && total > free {
+			break
 		}
+		for i, granted := range deal(wanted, min(total, free)) {
+			under[tracks[i].ID] = trim(wanted[i], granted)
+		}
+		free -= total
 	}
 	return under
 }
 
-func (b *board) lines(t *target, l layout) []detail {
+// deal hands out some lines, one at a time, to those that want more.
+func deal(wanted [][]detail, lines int) []int {
+	granted := make([]int, len(wanted))
+	for i := 0; lines > 0; i = (i + 1) % len(wanted) {
+		if granted[i] < len(wanted[i]) {
+			granted[i]++
+			lines--
+		}
+	}
+	return granted
+}
+
+func (b *board) lines(t *track, l layout) []detail {
 	if t.finished {
 		return append(b.ending(t, l.width), t.work(l)...)
 	}
@@ -167,24 +244,25 @@ func (b *board) lines(t *target, l layout) []detail {
 func (b *board) heading(now time.Time) string {
 	title := b.title()
 	if b.cursor == 0 {
-		title = "›" + chosen.paint(title)
+		title = "›" + chosen.Render(title)
 	} else {
-		title = " " + strong.paint(title)
+		title = " " + strong.Render(title)
 	}
 	if b.over() {
 		return title
 	}
 	var counts [done + 1]int
-	for _, t := range b.targets {
+	for _, t := range b.tracks {
 		counts[b.attention(t, now)]++
 	}
 	count := func(a attention, what string) string {
 		if counts[a] == 0 {
 			return ""
 		}
-		_, tone := a.look()
-		return tone.paint(fmt.Sprintf("%d %s", counts[a], what))
+		_, style := a.look()
+		return style.Render(fmt.Sprintf("%d %s", counts[a], what))
 	}
+	counts[done] += counts[unseen]
 	var elapsed string
 	if b.moving() {
 		elapsed = tenths(now.Sub(b.began))
@@ -193,32 +271,35 @@ func (b *board) heading(now time.Time) string {
 }
 
 func (s *story) title() string {
-	if s.over() {
+	switch {
+	case s.recorded != nil:
+		return when(s.recorded.Time) + ", " + text.Clean(string(s.plan.Verb)+" by "+s.recorded.Who()) + ": " + text.RunResult(*s.recorded)
+	case s.over():
 		return "Ended: " + text.Summary(*s.summary)
 	}
-	doing := map[event.Verb]string{event.VerbKill: "Killing", event.VerbStart: "Starting", event.VerbRestart: "Restarting", event.VerbWatch: "Watching"}[s.plan.Verb]
-	if doing == "" {
-		doing = "Stopping"
-	}
-	return doing + " " + words.Count(len(s.targets), "target")
+	return doing[s.plan.Verb] + " " + words.Count(len(s.tracks), "target")
+}
+
+var doing = map[event.Verb]string{
+	event.VerbStop: "Stopping", event.VerbKill: "Killing", event.VerbStart: "Starting", event.VerbRestart: "Restarting", event.VerbWatch: "Watching",
 }
 
 func (b *board) status(sorted bool) string {
 	var scope, order string
-	switch t := b.target(b.cursor); {
+	switch t := b.track(b.cursor); {
 	case b.over():
 		scope = b.legend()
-	case b.launch.watch:
-		scope = "Watching only: nothing is sent."
+	case b.watching():
+		scope = faint.Render("Watching only: nothing is sent.")
 	case t != nil:
-		scope = "Keys act on " + t.name + ". The heading stands for all."
-	case len(b.targets) > 1:
-		scope = "Keys act on all targets. ↓ picks one."
+		scope = faint.Render("Keys act on " + t.name + ". The heading stands for all.")
+	case len(b.tracks) > 1:
+		scope = faint.Render("Keys act on all targets. ↓ picks one.")
 	}
 	if sorted {
 		order = "Most urgent first."
 	}
-	return join(faint.paint(scope), faint.paint(order))
+	return join(scope, faint.Render(order))
 }
 
 // tenths keeps its last digit, so that a running time does not jump about.
@@ -231,7 +312,7 @@ func tenths(d time.Duration) string {
 }
 
 // state is what follows a target's name.
-func (s *story) state(t *target, l layout) string {
+func (s *story) state(t *track, l layout) string {
 	stage := brief(string(t.stage.Stage))
 	switch {
 	case s.over():
@@ -239,45 +320,61 @@ func (s *story) state(t *target, l layout) string {
 	case t.finished:
 		return s.outcomes(t)
 	case t.waiting() && t.stage.Paused:
-		return join(s.outcomes(t), warn.paint("paused"), s.waitsFor(t))
+		return join(s.outcomes(t), warn.Render("paused"), s.waitsFor(t))
 	case t.waiting():
 		return join(s.outcomes(t), s.waitsFor(t))
 	case t.stage.Held:
-		return stage + " " + bad.paint("held: out of time, and waits for you")
+		return stage + " " + bad.Render("held: out of time, and waits for you")
 	case t.stage.Deadline.IsZero() && !t.stage.Paused:
 		return stage + " for " + tenths(l.now.Sub(t.spans[len(t.spans)-1].from))
 	}
-	left, tone := t.left(l.now), accent
+	left, style := t.left(l.now), accent
 	count := tenths(left) + " left"
 	if t.stage.Paused {
-		tone, count = warn, "paused, "+count
+		style, count = warn, "paused, "+count
 	} else if t.nearKill(l.now) {
-		tone = bad
+		style = bad
 	}
-	parts := []string{fit(stage, stageColumn) + bar(float64(left)/float64(max(t.length, 1)), l.barLen, tone) + " " + tone.paint(count)}
+	remaining := bar(float64(left)/float64(max(t.length, 1)), l.barLen, style)
+	return join(fit(stage, stageColumn)+remaining+" "+style.Render(count), faint.Render(t.ahead()))
+}
+
+// ahead names the stages that follow the present one.
+func (t *track) ahead() string {
 	at := slices.IndexFunc(t.Stages, func(p event.PlannedStage) bool { return p.Stage == t.stage.Stage })
+	if at < 0 {
+		return ""
+	}
+	var parts []string
 	for _, next := range t.Stages[at+1:] {
 		switch {
-		case at < 0, next.Skipped && next.Stage != report.Kill:
-		case next.Stage != report.Kill:
-			parts = append(parts, faint.paint("→  "+brief(string(next.Stage))+" "+text.MS(next.TimeoutMS)))
-		case t.Spared:
-			parts = append(parts, faint.paint("→  ask"))
-		case !next.Skipped:
-			parts = append(parts, faint.paint("→  kill"))
+		case next.Stage == report.Kill && t.Spared:
+			parts = append(parts, "→  ask")
+		case next.Skipped:
+		case next.Stage == report.Kill:
+			parts = append(parts, "→  kill")
+		default:
+			parts = append(parts, "→  "+brief(string(next.Stage))+" "+text.MS(next.TimeoutMS))
 		}
 	}
 	return join(parts...)
 }
 
-func (s *story) waitsFor(t *target) string {
-	if s.plan.Verb == event.VerbWatch {
-		return faint.paint("running; no shutdown seen yet")
+func (s *story) waitsFor(t *track) string {
+	switch {
+	case s.watching() && t.showsShutdown():
+		return accent.Render("shutting down")
+	case s.watching():
+		return faint.Render("running; no shutdown seen yet")
 	}
 	step := t.step(s.plan.Verb)
 	var names []string
 	for _, wait := range text.Waits(s.plan, t.Target, step) {
-		if other := s.target(wait.ID); other != nil && !other.finished && (step == event.StartStep || !other.stopped()) {
+		other := s.track(wait.ID)
+		if other == nil || other.finished {
+			continue
+		}
+		if step == event.StartStep || !other.stopped() {
 			names = append(names, other.name)
 		}
 	}
@@ -289,22 +386,23 @@ func (s *story) waitsFor(t *target) string {
 	case s.plan.Parallel > 0:
 		return fmt.Sprintf("waits for its turn, %d at a time", s.plan.Parallel)
 	}
-	return faint.paint("about to begin")
+	return faint.Render("about to begin")
 }
 
 // outcomes leaves the reasons to the lines below.
-func (s *story) outcomes(t *target) string {
+func (s *story) outcomes(t *track) string {
 	var parts []string
 	for _, result := range t.results {
-		result.Reason = ""
-		line, tone := text.Result(result), good
+		line, style := text.Outcome(result), good
 		if result.Outcome == event.Started && t.newPID != 0 {
 			line += fmt.Sprintf(" as PID %d", t.newPID)
 		}
 		if result.Outcome.Exit(s.plan.Verb) != event.ExitDone {
-			tone = bad
+			style = bad
+		} else if result.Unseen() {
+			style = plain
 		}
-		parts = append(parts, tone.paint(line))
+		parts = append(parts, style.Render(line))
 	}
 	return strings.Join(parts, ", ")
 }

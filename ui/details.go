@@ -1,36 +1,44 @@
 package ui
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/ui/text"
 )
 
-// details shows all that is known of a row of the list, or of a target of the board.
-type details struct {
-	pager
-	c    *console
-	ref  orchestrate.Ref
-	name string
-	// board and target are nil for a row.
-	board  *board
-	target *target
+const sectionIndent = "   "
 
-	facts   orchestrate.Details
-	problem error
-	stacks  document
-	// evidence is the text of the file at evidencePath.
-	evidence     document
-	evidencePath string
-	inspecting   bool
-	// jump scrolls to the stacks in the next frame.
-	jump bool
+// detailsScreen shows all that is known of a row of the list, or of a target of the board.
+type detailsScreen struct {
+	c       *console
+	ctx     context.Context
+	dossier dossier
+	// board and track are nil for a row.
+	board *board
+	track *track
+
+	stacks, evidence          document
+	inspecting, askedEvidence bool
+	pager                     pager
+	ticker                    ticker
 }
+
+// stacksMsg is the answer of Host.Details with inspect.
+type stacksMsg struct {
+	stacks string
+	err    error
+}
+
+// evidenceMsg is the text of the file that a result has named, or why it cannot be read.
+type evidenceMsg string
 
 // document is a long text, which is wrapped once for each width.
 type document struct {
@@ -40,166 +48,181 @@ type document struct {
 }
 
 func (d *document) lines(width int) []string {
-	if d.width != width {
-		d.width, d.wrapped = width, nil
-		for line := range strings.Lines(d.text) {
-			line = text.Clean(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
-			rest := strings.TrimLeft(line, " ")
-			d.wrapped = append(d.wrapped, hang(spaces(3+min(len(line)-len(rest), width/4)), rest, plain, width)...)
-		}
+	if d.width == width {
+		return d.wrapped
+	}
+	d.width, d.wrapped = width, nil
+	for line := range strings.Lines(d.text) {
+		line = text.LogLine(line)
+		rest := strings.TrimLeft(line, " ")
+		indent := min(len(line)-len(rest), width/4)
+		d.wrapped = append(d.wrapped, hang(sectionIndent+spaces(indent), rest, plain, width)...)
 	}
 	return d.wrapped
 }
 
-func (c *console) showRow(row orchestrate.Row) {
-	d := &details{c: c, ref: row.Ref, name: text.Name(row.Host, row.Name), facts: orchestrate.Details{Row: row}}
-	c.push(d)
-	d.refresh()
+func newRowDetails(c *console, row orchestrate.Row) *detailsScreen {
+	return &detailsScreen{c: c, dossier: dossier{c: c, row: row}}
 }
 
-func (c *console) showTarget(b *board, t *target) {
-	d := &details{c: c, ref: orchestrate.Ref{Host: t.Host, PID: t.PID, Stamp: t.Stamp}, name: text.Name(t.Host, t.Name), board: b, target: t}
-	c.push(d)
-	d.refresh()
+func newTargetDetails(b *board, t *track) *detailsScreen {
+	d := newRowDetails(b.c, t.row())
+	d.board, d.track = b, t
+	return d
+}
+
+func (d *detailsScreen) Init() tea.Cmd {
+	d.ctx, d.ticker = d.c.visit, ticker{ctx: d.c.visit}
+	d.inspecting, d.askedEvidence = false, d.evidence.text != ""
+	if d.gone() {
+		return d.settle(nil)
+	}
+	return tea.Batch(d.dossier.load(d.ctx, 0), d.settle(nil))
+}
+
+func (d *detailsScreen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	var cmd tea.Cmd
+	switch msg := msg.(type) {
+	case keyMsg:
+		cmd, _ = d.c.perform(d.actions(), msg)
+		return d, cmd
+	case evidenceMsg:
+		d.evidence = document{text: string(msg)}
+	case stacksMsg:
+		d.takeStacks(msg)
+	case detailsMsg:
+		if msg.details.Row.PID != 0 {
+			d.dossier.row = msg.details.Row
+		}
+		cmd = d.dossier.update(msg)
+	default:
+		cmd = d.dossier.update(msg)
+	}
+	return d, tea.Batch(cmd, d.settle(msg))
+}
+
+func (d *detailsScreen) settle(msg tea.Msg) tea.Cmd {
+	d.layOut()
+	if d.track == nil {
+		return nil
+	}
+	return tea.Batch(d.ticker.keep(msg, d.track.moving()), d.loadEvidence())
 }
 
 // gone reports whether the PID may by now be another process's.
-func (d *details) gone() bool { return d.target != nil && (d.target.stopped() || d.target.PID == 0) }
-
-func (d *details) refresh() {
-	if !d.c.isOpen(d) {
-		return
-	}
-	if d.gone() {
-		d.problem = nil
-		d.loadEvidence()
-		d.c.after(refreshEvery, d.refresh)
-		return
-	}
-	ref := d.ref
-	d.c.async(func() step {
-		facts, err := d.c.Host.Details(d.c.ctx, ref, d.c.Request.Settings, false)
-		return func() {
-			if d.problem = err; err == nil {
-				d.facts = facts
-			}
-			d.c.after(refreshEvery, d.refresh)
-		}
-	})
+func (d *detailsScreen) gone() bool {
+	return d.track != nil && (d.track.stopped() || d.track.finished || d.track.PID == 0)
 }
 
-func (d *details) loadEvidence() {
-	at := slices.IndexFunc(d.target.results, func(r event.Result) bool { return r.Evidence != "" })
-	if at < 0 || d.evidencePath != "" {
-		return
+func (d *detailsScreen) loadEvidence() tea.Cmd {
+	at := slices.IndexFunc(d.track.results, func(r event.Result) bool { return r.Evidence != "" })
+	if at < 0 || d.askedEvidence {
+		return nil
 	}
-	path := d.target.results[at].Evidence
-	d.evidencePath = path
-	d.c.async(func() step {
-		saved, err := d.c.Host.Evidence(d.c.ctx, d.target.Host, path)
+	d.askedEvidence = true
+	ctx, host, path := d.ctx, d.track.Host, d.track.results[at].Evidence
+	return call(ctx, func() tea.Msg {
+		saved, err := d.c.Host.Evidence(ctx, host, path)
 		if err != nil {
-			saved = err.Error()
+			return evidenceMsg(err.Error())
 		}
-		return func() { d.evidence = document{text: saved} }
+		return evidenceMsg(saved)
 	})
 }
 
-func (d *details) inspect() {
+func (d *detailsScreen) inspect() tea.Cmd {
 	d.inspecting = true
-	ref := d.ref
-	d.c.async(func() step {
-		facts, err := d.c.Host.Details(d.c.ctx, ref, d.c.Request.Settings, true)
-		return func() {
-			switch d.inspecting = false; {
-			case err != nil:
-				d.c.notice = text.Clean(err.Error())
-			case facts.Stacks == "":
-				d.c.notice = d.name + " has no stacks to give"
-			default:
-				d.facts, d.stacks, d.jump = facts, document{text: facts.Stacks}, true
-			}
-		}
+	ctx, ref := d.ctx, d.dossier.row.Ref
+	return call(ctx, func() tea.Msg {
+		details, err := d.c.Host.Details(ctx, ref, d.c.Request.Settings, true)
+		return stacksMsg{details.Stacks, err}
 	})
 }
 
-func (d *details) keys() []binding {
-	var controls []binding
-	if d.board != nil {
-		controls = d.board.controls(d.target.ID)
+// takeStacks scrolls to them.
+func (d *detailsScreen) takeStacks(msg stacksMsg) {
+	d.inspecting = false
+	switch {
+	case msg.err != nil:
+		d.c.notice = text.Clean(msg.err.Error())
+	case msg.stacks == "":
+		d.c.notice = d.name() + " has no stacks to give"
+	default:
+		d.stacks = document{text: msg.stacks}
+		d.layOut()
+		d.pager.SetYOffset(d.pager.TotalLineCount() - len(d.stacks.wrapped) - 1)
 	}
-	inspect := binding{keys: "i", label: "inspect", help: "get the stacks; attaches to a JVM", spare: 1, do: d.inspect}
-	return slices.Concat(controls, []binding{
-		inspect.unless(d.gone() || d.ref.PID == 0, "there is no process to inspect").
+}
+
+func (d *detailsScreen) name() string { return text.Name(d.dossier.row.Host, d.dossier.row.Name) }
+
+func (d *detailsScreen) actions() []action {
+	var controls []action
+	ref := logRef(&d.dossier.row)
+	if d.board != nil {
+		controls, ref = d.board.controls(d.track.ID), d.track.logRef()
+	}
+	return slices.Concat(controls, []action{
+		bind("i", "inspect", "get the stacks; attaches to a JVM", d.inspect).spare(1).
+			unless(d.gone() || d.dossier.row.PID == 0, "there is no process to inspect").
 			unless(d.c.DryRun, "a dry run touches nothing").
 			unless(d.inspecting, "the stacks are on their way"),
-		{keys: "esc enter", label: "back", help: "back", do: func() { d.c.leave(d) }},
-	}, d.c.moves(d.scroll))
+		bind("l", "log", "open the log", func() tea.Cmd { return d.c.open(newLog(d.c, d.name(), ref)) }).spare(2),
+		bind("esc enter", "back", "back", func() tea.Cmd { return d.c.leave(d) }),
+	}, d.c.moves(d.pager.scroll), d.c.everywhere())
 }
 
-func (d *details) view(width, height int) (string, []string, string) {
+func (d *detailsScreen) layOut() {
+	width := d.c.width
 	var lines []string
 	section := func(title string, body []string) {
 		if len(body) > 0 {
-			lines = append(append(lines, "", " "+strong.paint(title)), body...)
+			lines = append(append(lines, "", " "+strong.Render(title)), body...)
 		}
 	}
-	if d.target != nil {
-		l := d.board.layOut(width)
-		under := d.board.lines(d.target, l)
-		lines = append([]string{"   " + d.board.state(d.target, l)}, trim(under, len(under))...)
+	stopping := d.dossier.stopping()
+	if d.track == nil {
+		section("Pools and hooks", d.reports())
 	} else {
-		section("Pools and hooks", d.reports(width))
+		l := d.board.layOut(width)
+		under := d.board.lines(d.track, l)
+		lines = append([]string{sectionIndent + d.board.state(d.track, l)}, trim(under, len(under))...)
+		stopping = targetFacts(d.board.plan, d.track.Target)
 	}
-	section("Process", d.process(width))
-	section("How it stops", d.stages(width))
+	section("Process", append(d.dossier.process(), d.dossier.standing()...).lines(sectionIndent, width))
+	section("How it stops", stopping.lines(sectionIndent, width))
 	section("Tree", d.tree())
-	section("Events", d.events(width))
+	section("Events", d.events())
 	section("Evidence", d.evidence.lines(width))
-	if d.jump {
-		d.top, d.jump = len(lines)+1, false
-	}
 	section("Stacks", d.stacks.lines(width))
-	body, status := d.window(lines, height)
-	if d.inspecting {
-		status = join("inspecting…", status)
-	} else if d.problem != nil {
-		status = join(warn.paint(text.Clean(d.problem.Error())), status)
-	}
-	heading := " " + strong.paint(d.name)
-	if d.ref.PID != 0 {
-		heading += fmt.Sprintf("  PID %d", d.ref.PID)
-	}
-	return heading, body, status
+	d.pager.set(d.c, clip(lines, width))
 }
 
-func (d *details) process(width int) (lines []string) {
-	fact := func(name, value string) {
-		if value != "" {
-			lines = append(lines, hang("   "+accent.paint(fit(name, text.TargetColumn)), text.Clean(value), plain, width)...)
-		}
+func (d *detailsScreen) View() string {
+	heading := " " + strong.Render(d.name())
+	if pid := d.dossier.row.PID; pid != 0 {
+		heading = join(heading, fmt.Sprintf("PID %d", pid))
 	}
-	row := d.facts.Row
-	fact("command", row.Command)
-	fact("user", row.User)
-	if !row.Started.IsZero() && !d.gone() {
-		fact("up", text.Age(time.Since(row.Started)))
+	var state string
+	switch {
+	case d.gone():
+	case d.inspecting:
+		state = "inspecting…"
+	case d.dossier.problem != nil:
+		state = warn.Render(text.Clean(d.dossier.problem.Error()))
+	default:
+		heading = join(heading, d.dossier.health())
 	}
-	fact("ports", strings.Join(row.Ports, " "))
-	if d.target == nil {
-		fact("now", text.Progress(d.facts.Progress))
-	}
-	fact("supervisor", d.facts.Supervisor)
-	fact("protected", row.Protected)
-	return lines
+	return d.c.page(heading, d.pager.body(), join(state, d.pager.position()))
 }
 
-func (d *details) reports(width int) []string {
-	app := d.facts.Row.App
+func (d *detailsScreen) reports() []string {
+	app := d.dossier.activity.App
 	if app == nil {
 		return nil
 	}
-	var t target
-	l := new(story).layOut(width)
+	var t track
+	l := newLayout(time.Now(), d.c.width, nil)
 	for _, p := range app.Pools {
 		t.setPool(p, l.now)
 	}
@@ -207,46 +230,28 @@ func (d *details) reports(width int) []string {
 		t.setHook(h, l.now)
 	}
 	work := t.work(l)
-	return append([]string{"   the app is " + brief(string(app.Phase))}, trim(work, len(work))...)
+	return append([]string{sectionIndent + "the app is " + brief(string(app.Phase))}, trim(work, len(work))...)
 }
 
-func (d *details) stages(width int) (lines []string) {
-	if d.target == nil && d.facts.Refusal != "" {
-		return hang("   ", text.Clean(d.facts.Refusal), warn, width)
+func (d *detailsScreen) tree() (lines []string) {
+	tree := d.dossier.details.Tree
+	if len(tree) < 2 || d.gone() {
+		return nil
 	}
-	plan := event.Plan{Verb: event.VerbStop, Targets: d.facts.Targets}
-	targets := plan.Targets
-	if d.target != nil {
-		plan, targets = d.board.plan, []event.Target{d.target.Target}
-	}
-	for _, t := range targets {
-		if t.PID != d.ref.PID || len(targets) > 1 {
-			lines = append(lines, fmt.Sprintf("   %s (%d)", text.Name(t.Host, t.Name), t.PID))
-		}
-		for _, line := range text.Target(plan, t) {
-			lines = append(lines, stageLines("   ", line, width)...)
-		}
+	for _, member := range tree {
+		indent := spaces(2 * min(member.Depth, 20))
+		lines = append(lines, fmt.Sprintf("%s%-*d%s%s", sectionIndent, text.LabelWidth, member.PID, indent, brief(member.Command)))
 	}
 	return lines
 }
 
-func (d *details) tree() (lines []string) {
-	if len(d.facts.Tree) < 2 || d.gone() {
+func (d *detailsScreen) events() (lines []string) {
+	if d.track == nil {
 		return nil
 	}
-	for _, member := range d.facts.Tree {
-		lines = append(lines, fmt.Sprintf("   %-*d%s%s", text.TargetColumn, member.PID, spaces(2*min(member.Depth, 20)), brief(member.Command)))
-	}
-	return lines
-}
-
-func (d *details) events(width int) (lines []string) {
-	if d.target == nil {
-		return nil
-	}
-	for _, e := range d.target.log {
-		lead := "   " + faint.paint(fitRight(tenths(e.Time.Sub(d.board.began)), text.TargetColumn-2)) + "  "
-		lines = append(lines, hang(lead, brief(text.Event(e)), plain, width)...)
+	for _, e := range d.track.events {
+		at := faint.Render(fitRight(tenths(e.Time.Sub(d.board.began)), text.LabelWidth-2))
+		lines = append(lines, hang(sectionIndent+at+"  ", brief(text.Event(e)), plain, d.c.width)...)
 	}
 	return lines
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/lipgloss"
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
@@ -17,7 +17,7 @@ import (
 const maxFarewell = 20
 
 // texture tells the stages of a timeline apart without colour.
-func texture(stage report.Stage) (string, tone) {
+func texture(stage report.Stage) (string, lipgloss.Style) {
 	switch stage {
 	case report.Drain:
 		return "▒", accent
@@ -33,40 +33,31 @@ func texture(stage report.Stage) (string, tone) {
 
 // legend names the textures that the timeline uses.
 func (s *story) legend() string {
-	parts := []string{faint.paint("· waiting")}
+	parts := []string{faint.Render("· waiting")}
 	for _, stage := range []report.Stage{report.Drain, report.Terminate, report.Kill, event.StartStage} {
-		if slices.ContainsFunc(s.targets, func(t *target) bool { return t.entered(stage) }) {
-			sign, tone := texture(stage)
-			parts = append(parts, tone.paint(sign)+" "+faint.paint(string(stage)))
+		if slices.ContainsFunc(s.tracks, func(t *track) bool { return t.entered(stage) }) {
+			sign, style := texture(stage)
+			parts = append(parts, style.Render(sign)+" "+faint.Render(string(stage)))
 		}
 	}
 	return join(parts...)
 }
 
-func (s *story) timelineWidth(l layout) int {
-	words := len("incomplete after 12.3s")
-	if s.plan.Verb == event.VerbRestart {
-		words = len("stopped in 1.4s, started in 1.2s as PID 1234567")
-	}
-	return min(max(l.width-l.name-words-8, 8), 100)
-}
-
 func (s *story) axis(l layout) string {
-	width := s.timelineWidth(l)
-	return spaces(l.name+5) + faint.paint("0"+fitRight(text.MS(s.summary.ElapsedMS), width-1))
+	return spaces(signColumn+l.name+columnGap) + faint.Render("0"+fitRight(text.MS(s.summary.ElapsedMS), l.timeline-1))
 }
 
 // timeline draws where a target's time went, on the axis of the whole run. Even the briefest stage gets a cell.
-func (s *story) timeline(t *target, l layout) string {
-	width := s.timelineWidth(l)
+func (s *story) timeline(t *track, l layout) string {
+	width := l.timeline
 	cell := func(at time.Time) int {
 		return int(float64(at.Sub(s.began))/float64(max(s.ended.Sub(s.began), 1))*float64(width) + 0.5)
 	}
 	var b strings.Builder
 	drawn := 0
 	fill := func(stage report.Stage, to int) {
-		if sign, tone := texture(stage); to > drawn {
-			b.WriteString(tone.paint(strings.Repeat(sign, to-drawn)))
+		if sign, style := texture(stage); to > drawn {
+			b.WriteString(style.Render(strings.Repeat(sign, to-drawn)))
 			drawn = to
 		}
 	}
@@ -79,10 +70,14 @@ func (s *story) timeline(t *target, l layout) string {
 }
 
 // ending says why a target ended as it did, and how long each stage took.
-func (s *story) ending(t *target, width int) (details []detail) {
+func (s *story) ending(t *track, width int) (details []detail) {
+	style, weight := plain, wrong
+	if t.exit(s.plan.Verb) == event.ExitDone {
+		style, weight = faint, aside
+	}
 	for _, line := range t.reasons() {
-		for _, part := range hang(detailIndent, line, plain, width) {
-			details = append(details, detail{part, wrong})
+		for _, part := range hang(detailIndent, line, style, width) {
+			details = append(details, detail{part, weight})
 		}
 	}
 	var took []string
@@ -90,15 +85,15 @@ func (s *story) ending(t *target, width int) (details []detail) {
 		took = append(took, brief(string(span.stage))+" "+text.Duration(span.to.Sub(span.from)))
 	}
 	if len(took) > 1 && s.over() {
-		details = append(details, detail{detailIndent + faint.paint(strings.Join(took, ", ")), aside})
+		details = append(details, detail{detailIndent + faint.Render(strings.Join(took, ", ")), aside})
 	}
 	return details
 }
 
-func (t *target) reasons() (lines []string) {
+func (t *track) reasons() (lines []string) {
 	for _, result := range t.results {
 		if result.Reason != "" && !result.AlreadyStopped {
-			lines = append(lines, text.Clean(strings.TrimSuffix(result.Reason, "; see "+result.Evidence)))
+			lines = append(lines, text.Clean(result.Reason))
 		}
 		if result.Evidence != "" {
 			lines = append(lines, text.Clean("evidence: "+result.Evidence))
@@ -110,39 +105,45 @@ func (t *target) reasons() (lines []string) {
 	return lines
 }
 
-// leftBehind says in what state a target that still runs has been left, if it is not as it was found.
-func (t *target) leftBehind() string {
-	switch {
-	case len(t.results) == 0 || t.results[0].Step != event.StopStep:
-	case !slices.Contains([]event.Outcome{event.Aborted, event.Held, event.Drained, event.Denied}, t.results[0].Outcome):
-	case t.entered(report.Terminate):
-		return "Told to terminate, and left running"
-	case t.entered(report.Drain):
-		return "Left drained but running"
+// leftBehind names the targets that still run, and are not as they were found.
+func (s *story) leftBehind() (lines []string) {
+	for _, state := range []struct {
+		stage report.Stage
+		words string
+	}{
+		{report.Terminate, "Told to terminate, and left running: "},
+		{report.Drain, "Left drained but running: "},
+	} {
+		var names []string
+		for _, t := range s.tracks {
+			if t.stopped() && t.results[0].Left == state.stage {
+				names = append(names, fmt.Sprintf("%s (%d)", text.Name(t.Host, t.Name), t.PID))
+			}
+		}
+		if names != nil {
+			lines = append(lines, warn.Render(state.words+strings.Join(names, ", ")))
+		}
 	}
-	return ""
+	return lines
 }
 
-// scrollback is the summary of a run that has ended. Its lines are not cut, so that a path can be copied.
+// scrollback is the summary of a run that has ended. The timeline fits the width, and a name that it has had to cut
+// is given again under it. Reasons are not cut, so that a path can be copied.
 func (s *story) scrollback(width int) []string {
 	l := s.layOut(width)
-	lines := []string{strong.paint(s.title())}
-	var states []string
-	left, unnamed := map[string][]string{}, 0
-	for i, t := range s.targets {
-		if state := t.leftBehind(); state != "" && s.plan.Verb != event.VerbWatch {
-			if left[state] == nil {
-				states = append(states, state)
-			}
-			left[state] = append(left[state], fmt.Sprintf("%s (%d)", text.Name(t.Host, t.Name), t.PID))
-		}
+	lines := []string{strong.Render(s.title())}
+	unnamed := 0
+	for i, t := range s.tracks {
 		attention := s.attention(t, l.now)
-		if attention == done && i >= maxFarewell {
+		if attention >= unseen && i >= maxFarewell {
 			unnamed++
 			continue
 		}
-		sign, tone := attention.look()
-		lines = append(lines, " "+tone.paint(sign)+" "+t.name+spaces(l.name-ansi.StringWidth(t.name))+"  "+s.state(t, l))
+		sign, style := attention.look()
+		lines = append(lines, cut(" "+style.Render(sign)+" "+fit(t.name, l.name)+"  "+s.state(t, l), width))
+		if lipgloss.Width(t.name) > l.name {
+			lines = append(lines, detailIndent+faint.Render(t.name))
+		}
 		for _, reason := range t.reasons() {
 			lines = append(lines, detailIndent+reason)
 		}
@@ -152,12 +153,9 @@ func (s *story) scrollback(width int) []string {
 	}
 	lines = append(lines, "   "+s.legend())
 	for _, note := range s.notes {
-		lines = append(lines, warn.paint(text.Clean(note)))
+		lines = append(lines, warn.Render(text.Clean(note)))
 	}
-	for _, state := range states {
-		lines = append(lines, warn.paint(state+": "+strings.Join(left[state], ", ")))
-	}
-	return lines
+	return append(lines, s.leftBehind()...)
 }
 
 // farewell sums up a session that has closed.
@@ -170,14 +168,19 @@ func (c *console) farewell() (lines []string, exit int, err error) {
 		return []string{"nothing was signalled"}, exit, nil
 	}
 	for _, l := range c.session.launches {
-		switch {
-		case l.err != nil && c.Job != nil:
+		if l.err != nil && c.Job != nil {
 			return nil, event.ExitRefused, l.err
-		case l.err != nil:
-		case l.watch && c.Job == nil && l.story.summary.Counts[event.Aborted] > 0: // a look that the operator ended
-		default:
-			lines, exit = append(lines, l.story.scrollback(c.width)...), max(exit, l.story.summary.Exit)
 		}
+		if !l.story.over() {
+			continue
+		}
+		// A watch that was opened from the list and left again has nothing to tell.
+		if c.Job == nil && l.story.watching() && l.story.summary.Counts[event.Aborted] > 0 {
+			continue
+		}
+		l.story.notes = append(l.story.notes, l.late...)
+		lines = append(lines, l.story.scrollback(c.width)...)
+		exit = max(exit, l.story.summary.Exit)
 	}
 	return lines, exit, nil
 }

@@ -1,28 +1,50 @@
 package ui
 
 import (
-	"slices"
 	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
 )
 
-// help lists every key of the screen under it.
-type help struct {
-	pager
+// helpScreen lists every key of the screen under it.
+type helpScreen struct {
 	c     *console
 	about screen
+	pager pager
 }
 
-func (h *help) keys() []binding {
-	return append(h.c.moves(h.scroll), binding{keys: "esc ? q enter", label: "back", do: func() { h.c.leave(h) }})
+func newHelp(c *console, about screen) *helpScreen { return &helpScreen{c: c, about: about} }
+
+func (h *helpScreen) Init() tea.Cmd {
+	h.layOut()
+	return nil
 }
 
-func (h *help) view(width, height int) (string, []string, string) {
+func (h *helpScreen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	if key, pressed := msg.(keyMsg); pressed {
+		cmd, _ := h.c.perform(h.actions(), key)
+		return h, cmd
+	}
+	h.layOut()
+	return h, nil
+}
+
+func (h *helpScreen) layOut() {
 	var lines []string
-	for _, b := range slices.Concat(h.about.keys(), h.c.everywhere()) {
-		if b.help != "" {
-			lines = append(lines, hang("   "+accent.paint(fit(strings.ReplaceAll(b.keys, " ", ", "), 16)), b.help, plain, width)...)
+	for _, a := range h.about.actions() {
+		if a.about != "" {
+			keys := strings.Join(append([]string{a.Help().Key}, a.Keys()[1:]...), ", ")
+			lines = append(lines, hang("   "+accent.Render(fit(keys, 16)), a.about, plain, h.c.width)...)
 		}
 	}
-	body, status := h.window(lines, height)
-	return " " + strong.paint("Keys"), body, status
+	h.pager.set(h.c, lines)
+}
+
+func (h *helpScreen) actions() []action {
+	back := bind("esc ? q enter", "back", "", func() tea.Cmd { return h.c.leave(h) })
+	return append(h.c.moves(h.pager.scroll), back)
+}
+
+func (h *helpScreen) View() string {
+	return h.c.page(" "+strong.Render("Keys"), h.pager.body(), h.pager.position())
 }

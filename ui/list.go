@@ -1,45 +1,39 @@
 package ui
 
 import (
+	"context"
 	"os"
 	"slices"
-	"strings"
 	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
 
 	"softstop.example/softstop/orchestrate"
 )
 
-const (
-	refreshEvery = time.Second
-	// describeEvery is in refreshes.
-	describeEvery = 5
-)
+const refreshEvery = time.Second
 
-// list is the process list.
-type list struct {
+// listScreen is the list of services and processes.
+type listScreen struct {
 	c        *console
+	ctx      context.Context
 	hostname string
 
-	version  uint64
-	rows     []orchestrate.Row
-	services int
-	// hosts counts those that the rows are on, or is 0 for this machine alone.
-	hosts   int
-	problem error
-	listing bool
-	// complete is set once a listing with ports has come. Keys wait in early until then, because what they would
+	version uint64
+	rows    []orchestrate.Row
+	loads   []orchestrate.Load
+	// services and processes count the rows, and hosts the hosts that they are on, or 0 for this machine alone.
+	services, processes, hosts int
+	problem                    error
+	// complete is set once every process has been listed. Keys wait in early until then, because what they would
 	// select is still changing.
 	complete bool
-	early    []stroke
-
-	round     int
-	figures   map[orchestrate.Ref]figures
-	measuring bool
+	early    []keyMsg
+	meter    meter
 
 	all      bool
 	order    order
-	filter   string
-	typing   bool
+	filter   *search
 	unfolded map[orchestrate.Ref]bool
 	marks    map[orchestrate.Ref]bool
 	// marksExited keeps an action meant for the marks from falling on the cursor.
@@ -47,88 +41,116 @@ type list struct {
 	// returned is set from the end of a plan to the next listing, in which a service has another process or none.
 	returned bool
 
-	shown           []*entry
-	at, top, height int
-	widths          map[string]int
+	shown []*entry
+	window
+	columns []column
+	pane    pane
 }
 
-// figures remembers in which round a row's figures were last asked for.
-type figures struct {
-	orchestrate.Figures
-	known               bool
-	measured, described int
+// listingMsg is the answer of Host.List.
+type listingMsg struct {
+	orchestrate.Listing
+	err       error
+	unchanged bool
 }
 
-func newList(c *console) *list {
-	l := &list{
-		c: c, round: 1, figures: map[orchestrate.Ref]figures{},
-		unfolded: map[orchestrate.Ref]bool{}, marks: map[orchestrate.Ref]bool{}, widths: map[string]int{},
-	}
+func newList(c *console) *listScreen {
+	l := &listScreen{c: c, columns: listColumns(), unfolded: map[orchestrate.Ref]bool{}, marks: map[orchestrate.Ref]bool{}}
 	l.hostname, _ = os.Hostname()
-	l.refresh()
-	var tick step
-	tick = func() {
-		if c.top() == l {
-			l.refresh()
-		}
-		c.after(refreshEvery, tick)
-	}
-	c.after(refreshEvery, tick)
+	l.filter = newSearch(l.refilter)
+	l.meter = meter{c: c, round: 1, readings: map[orchestrate.Ref]reading{}}
 	return l
 }
 
-func (l *list) refresh() {
-	if l.listing {
-		return
+func (l *listScreen) Init() tea.Cmd {
+	l.ctx, l.meter.asking, l.pane = l.c.visit, false, pane{c: l.c}
+	return tea.Batch(l.list(0), l.settle())
+}
+
+func (l *listScreen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	var cmd tea.Cmd
+	switch msg := msg.(type) {
+	case keyMsg:
+		cmd = l.filter.press(l.c, l.actions(), msg)
+	case listingMsg:
+		cmd = l.take(msg)
+	case figuresMsg:
+		l.meter.take(msg)
+		if l.sortsByFigures() {
+			l.rearrange()
+		}
+	default:
+		cmd = l.pane.update(msg)
 	}
-	l.listing = true
-	since := l.version
-	l.c.async(func() step {
-		listing, err := l.c.Host.List(l.c.ctx, l.c.Request.Selection, since)
-		return func() { l.take(listing, err) }
+	return l, tea.Batch(cmd, l.settle())
+}
+
+// settle scrolls to the cursor, and asks for what the rows in view and the pane still lack.
+func (l *listScreen) settle() tea.Cmd {
+	l.follow(len(l.shown), l.c.bodyHeight()-1)
+	if !l.complete {
+		return nil
+	}
+	var others []*entry
+	if l.sortsByFigures() {
+		others = l.shown
+	}
+	return tea.Batch(l.meter.ask(l.ctx, inView(l.shown, l.window), others), l.pane.show(l.ctx, l.inPane()))
+}
+
+func (l *listScreen) list(delay time.Duration) tea.Cmd {
+	since, failing := l.version, l.problem != nil
+	settled := l.complete && !failing
+	ctx := l.ctx
+	return after(ctx, delay, func() tea.Msg {
+		listing, err := l.c.Host.List(ctx, l.c.Request.Selection, since)
+		return listingMsg{listing, err, settled && err == nil && listing.Version == since && listing.Rows == nil}
 	})
 }
 
-func (l *list) take(listing orchestrate.Listing, err error) {
-	l.listing, l.problem = false, err
-	if err == nil && (listing.Version != l.version || listing.Rows != nil) {
-		l.setRows(listing)
+func (l *listScreen) take(msg listingMsg) tea.Cmd {
+	l.problem = msg.err
+	if msg.err == nil {
+		l.loads = msg.Loads
 	}
-	if listing.Partial {
-		l.refresh()
-		return
+	if msg.err == nil && (msg.Version != l.version || msg.Rows != nil) {
+		l.setRows(msg.Listing)
 	}
-	l.round++
-	l.returned = false
-	early := l.early
-	l.complete, l.early = true, nil
-	for _, key := range early {
-		l.c.press(key)
+	if msg.Partial {
+		return l.list(0)
 	}
+	l.meter.round++
+	next, early := l.list(refreshEvery), l.early
+	l.complete, l.returned, l.early = true, false, nil
+	return tea.Batch(next, l.c.pressAll(early))
 }
 
-func (l *list) setRows(listing orchestrate.Listing) {
-	l.version, l.services = listing.Version, 0
-	l.rows = slices.DeleteFunc(listing.Rows, func(row orchestrate.Row) bool { return row.Host == "" && row.PID != 0 && row.PID == l.c.guard })
-	marks, figures, hosts := map[orchestrate.Ref]bool{}, make(map[orchestrate.Ref]figures, len(l.figures)), map[string]bool{}
+func (l *listScreen) setRows(listing orchestrate.Listing) {
+	isGuard := func(row orchestrate.Row) bool { return row.Host == "" && row.PID != 0 && row.PID == l.c.guardPID }
+	l.version, l.rows = listing.Version, slices.DeleteFunc(listing.Rows, isGuard)
+	l.services, l.processes = 0, 0
+	marks, hosts := map[orchestrate.Ref]bool{}, map[string]bool{}
 	for i := range l.rows {
 		row := &l.rows[i]
 		if row.IsService() {
 			l.services++
 		}
-		hosts[row.Host] = true
+		if row.PID != 0 {
+			l.processes++
+		}
 		if l.marks[row.Ref] {
 			marks[row.Ref] = true
 		}
-		if f, ok := l.figures[row.Ref]; ok {
-			figures[row.Ref] = f
-		}
+		hosts[row.Host] = true
 	}
-	l.marksExited = l.marksExited || len(l.marks) > 0 && len(marks) == 0
+	if len(l.marks) > 0 && len(marks) == 0 {
+		l.marksExited = true
+	}
 	if len(hosts) == 1 {
 		delete(hosts, "")
 	}
-	l.marks, l.figures, l.hosts = marks, figures, len(hosts)
+	l.marks, l.hosts = marks, len(hosts)
+	l.meter.keepOnly(l.rows)
 	if l.complete {
 		l.rearrange()
 	} else {
@@ -137,7 +159,7 @@ func (l *list) setRows(listing orchestrate.Listing) {
 }
 
 // rearrange keeps the cursor on its process, and so keeps that in the list whatever has become of it.
-func (l *list) rearrange() {
+func (l *listScreen) rearrange() {
 	cursor := l.cursor()
 	l.shown = l.arrange()
 	if cursor == nil {
@@ -145,8 +167,8 @@ func (l *list) rearrange() {
 		return
 	}
 	at := slices.IndexFunc(l.shown, func(e *entry) bool { return e.Ref == cursor.Ref })
-	if at < 0 && l.returned && cursor.InFile {
-		at = slices.IndexFunc(l.shown, func(e *entry) bool { return e.InFile && e.Host == cursor.Host && e.Name == cursor.Name })
+	if at < 0 && l.returned {
+		at = l.successor(cursor)
 	}
 	if at >= 0 {
 		l.at = at
@@ -161,88 +183,38 @@ func (l *list) rearrange() {
 	l.shown = slices.Insert(l.shown, l.at, &entry{Row: &row, depth: cursor.depth, exited: at < 0})
 }
 
-func (l *list) fromTop() { l.shown, l.at = l.arrange(), 0 }
+// successor finds the row that a plan has put in the place of another, or returns -1.
+func (l *listScreen) successor(old *entry) int {
+	started := l.c.session.restartedAs(old.Ref)
+	return slices.IndexFunc(l.shown, func(e *entry) bool {
+		sameService := old.InFile && e.InFile && e.Name == old.Name
+		return e.Host == old.Host && (sameService || started != 0 && e.PID == started)
+	})
+}
 
-func (l *list) cursor() *entry {
+// refilter puts the cursor on the best match. Without a filter it stays on what was found.
+func (l *listScreen) refilter() {
+	if l.filtering() {
+		l.fromTop()
+	} else {
+		l.rearrange()
+	}
+}
+
+func (l *listScreen) fromTop() { l.shown, l.at = l.arrange(), 0 }
+
+func (l *listScreen) cursor() *entry {
 	if l.at < len(l.shown) {
 		return l.shown[l.at]
 	}
 	return nil
 }
 
-func (l *list) filtering() bool { return strings.TrimSpace(l.filter) != "" }
+func (l *listScreen) filtering() bool { return l.filter.text() != "" }
 
 // hasChoice reports whether there is a list of services apart from the list of everything.
-func (l *list) hasChoice() bool { return l.services > 0 && l.c.Request.Selection.Empty() }
+func (l *listScreen) hasChoice() bool { return l.services > 0 && l.c.Request.Selection.Empty() }
 
-func (l *list) onlyServices() bool { return l.hasChoice() && !l.all && !l.filtering() }
+func (l *listScreen) onlyServices() bool { return l.hasChoice() && !l.all && !l.filtering() }
 
-func (l *list) inView() []*entry {
-	return l.shown[min(l.top, len(l.shown)):min(l.top+l.height, len(l.shown))]
-}
-
-// measure asks for the figures that are in view and out of date, and for all of them if the order depends on them.
-func (l *list) measure() {
-	if l.measuring || !l.complete {
-		return
-	}
-	var describe, count []orchestrate.Ref
-	// A second reading of the CPU within a round would cover too short a time.
-	fresh := map[orchestrate.Ref]bool{}
-	want := func(e *entry, inView bool) {
-		f := l.figures[e.Ref]
-		switch {
-		case e.exited:
-			return
-		case inView && (f.described == 0 || l.round-f.described >= describeEvery):
-			describe, f.described = append(describe, e.Ref), l.round
-			fresh[e.Ref] = f.measured == l.round
-		case f.measured != l.round:
-			count = append(count, e.Ref)
-		}
-		f.measured = l.round
-		l.figures[e.Ref] = f
-	}
-	for _, e := range l.inView() {
-		want(e, true)
-	}
-	if l.sortsByFigures() {
-		for _, e := range l.shown {
-			want(e, false)
-		}
-	}
-	if len(describe)+len(count) == 0 {
-		return
-	}
-	l.measuring = true
-	l.c.async(func() step {
-		var all []orchestrate.Figures
-		for i, refs := range [][]orchestrate.Ref{describe, count} {
-			if len(refs) > 0 {
-				// A host that fails here fails to list too, and that is shown.
-				some, _ := l.c.Host.Measure(l.c.ctx, refs, []*orchestrate.Settings{&l.c.Request.Settings, nil}[i])
-				all = append(all, some...)
-			}
-		}
-		return func() { l.measured(all, fresh) }
-	})
-}
-
-func (l *list) measured(all []orchestrate.Figures, fresh map[orchestrate.Ref]bool) {
-	l.measuring = false
-	for _, got := range all {
-		f := l.figures[got.Ref]
-		if !fresh[got.Ref] {
-			f.CPU, f.Memory, f.known = got.CPU, got.Memory, true
-		}
-		if got.StopsBy != "" {
-			f.StopsBy = got.StopsBy
-		}
-		l.figures[got.Ref] = f
-	}
-	if l.sortsByFigures() {
-		l.rearrange()
-	}
-}
-
-func (l *list) sortsByFigures() bool { return l.order == byCPU || l.order == byMemory }
+func (l *listScreen) sortsByFigures() bool { return l.order == byCPU || l.order == byMemory }

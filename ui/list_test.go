@@ -2,7 +2,6 @@ package ui
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -150,7 +149,8 @@ func TestOnlyAPlanThatWasShownIsAccepted(t *testing.T) {
 	listScene(t, "backing out lets go of the targets", func(o *operator) {
 		o.press("s esc").delay = time.Second
 		o.press("s esc").wait(2 * time.Second)
-		if begun(o.sees("softstop web-01"), 0); !o.jobs[0].closed || !o.jobs[1].closed {
+		begun(o.sees("softstop web-01"), 0)
+		if !o.jobs[0].closed || !o.jobs[1].closed {
 			o.Fatal("a job was left open")
 		}
 	})
@@ -163,16 +163,30 @@ func TestOnlyAPlanThatWasShownIsAccepted(t *testing.T) {
 	})
 }
 
-func TestAWarningFarDownAPlanIsOneKeyAway(t *testing.T) {
-	listScene(t, "w", func(o *operator) {
-		o.press("s").sees("Plan: stop 1 target", "!next warning").press("esc")
-		o.change(func() {
-			for i := range 30 {
-				o.rows = slices.Insert(o.rows, 0, process(7000+i, "worker", "app", "worker", ":1"))
-			}
-		})
-		o.wait(refreshEvery)
-		o.press("* s").sees("1 warning", "w next warning", "!clients").press("w").sees("redis-server", "2 clients")
+func TestAStoppedRowOffersStart(t *testing.T) {
+	listScene(t, "alone", func(o *operator) {
+		o.press("G").sees("› mailer", "s start", "!s stop", "!r restart").press("s").sees("Plan: start 1 target", "y start now")
+	})
+	listScene(t, "not beside one that runs", func(o *operator) { o.press("space G space").sees("s stop", "r restart") })
+}
+
+func TestRestartOfAProcessInNoFile(t *testing.T) {
+	listScene(t, "the cursor goes with it", func(o *operator) {
+		o.press("down").sees("r restart").press("r y")
+		j := o.jobs[0]
+		j.says(1, ends(event.Stopped, 20))
+		j.emit(event.Event{Time: time.Now(), ID: 1, PID: 6000, Body: event.Result{Step: event.StartStep, Outcome: event.Started}})
+		o.change(func() { o.rows[5].PID = 6000 })
+		o.settle()
+		o.press("esc").sees("› orders.jar 6000", "!exited")
+	})
+}
+
+func TestWhatAilsARowComesBeforeHowItStops(t *testing.T) {
+	scene(t, func(t *testing.T) {
+		m := webHost()
+		m.figures[977] = orchestrate.Figures{StopsBy: "TERM", Health: orchestrate.Health{State: orchestrate.Suspended}}
+		open(t, m, Options{}).sees("16h suspended")
 	})
 }
 
@@ -211,7 +225,8 @@ func TestOnlyRowsInViewAreMeasured(t *testing.T) {
 		if o.measured != 5*inView || o.described != inView {
 			t.Fatalf("measured %d and described %d", o.measured, o.described)
 		}
-		if o.press("o"); o.measured != 4*inView+5000 || o.described != inView {
+		o.press("o")
+		if o.measured != 4*inView+5000 || o.described != inView {
 			t.Fatalf("sorted by CPU, measured %d and described %d", o.measured, o.described)
 		}
 	})
@@ -220,7 +235,8 @@ func TestOnlyRowsInViewAreMeasured(t *testing.T) {
 func TestAPanicClosesTheConsoleInOrder(t *testing.T) {
 	listScene(t, "in a call of the host", func(o *operator) {
 		o.panics = true
-		if _, _, _ = o.press("enter").farewell(); o.c.crash == nil || !strings.Contains(o.c.crash.Error(), "no details") {
+		_, _, _ = o.press("enter").farewell()
+		if o.c.crash == nil || !strings.Contains(o.c.crash.Error(), "no details") {
 			o.Fatal(o.c.crash)
 		}
 	})

@@ -4,16 +4,16 @@ import (
 	"maps"
 	"slices"
 
+	tea "github.com/charmbracelet/bubbletea"
+
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/ui/text"
 )
 
-const maxFilter = 200
-
-// holdBack keeps a key until the first listing is complete.
-func (l *list) holdBack(key stroke) bool {
-	if l.complete || key.name == "q" && l.early == nil {
+// holdBack keeps a key until the first listing is complete. Only a q that comes first need not wait.
+func (l *listScreen) holdBack(key keyMsg) bool {
+	if l.complete || key.String() == "q" && l.early == nil {
 		return false
 	}
 	key.burst = true
@@ -21,44 +21,163 @@ func (l *list) holdBack(key stroke) bool {
 	return true
 }
 
-// typed takes the text of a key while the filter is being typed.
-func (l *list) typed(key stroke) bool {
-	if !l.typing || key.text == "" {
-		return false
+func (l *listScreen) actions() []action {
+	if l.filter.typing() {
+		return l.filter.actions(l.c.moves(l.moveCursor))
 	}
-	filter := []rune(l.filter + text.Clean(key.text))
-	l.setFilter(string(filter[:min(len(filter), maxFilter)]))
-	return true
+	absent := l.whyNoRow()
+	markable := slices.ContainsFunc(l.shown, (*entry).markable)
+	return slices.Concat(
+		[]action{
+			bind("/", "filter", "filter every process by name, port, PID, user or command", l.filter.begin),
+			bind("space", "mark", "mark or unmark the row", just(l.mark)).unless(l.whyUntouchable() != "", l.whyUntouchable()),
+			bind("*", "mark all", "mark or unmark all that are shown", just(l.markAll)).unless(!markable, "there is nothing to mark").spare(4),
+		},
+		l.verbs(),
+		[]action{
+			bind("l", "log", "open the row's log", l.openLog).unless(l.cursor() == nil, absent).spare(2),
+			bind("h", "history", "past stops and restarts", l.openHistory).spare(2),
+			bind("enter", "details", "details of the row", l.openDetails).unless(absent != "", absent).spare(3),
+		},
+		l.arrangements(),
+		l.c.moves(l.moveCursor),
+		l.c.everywhere(),
+	)
 }
 
-// setFilter puts the cursor on the best match. Without a filter it stays on what was found.
-func (l *list) setFilter(filter string) {
-	if l.filter = filter; l.filtering() {
-		l.fromTop()
-	} else {
-		l.rearrange()
+// verbs are the keys that make a plan. They act on the marked rows, or else on the row under the cursor.
+func (l *listScreen) verbs() []action {
+	why := l.whyUntouchable()
+	verb := func(key string, verb event.Verb, about string) action {
+		return bind(key, string(verb), about, func() tea.Cmd { return l.prepare(verb) }).unless(len(l.marks) == 0 && why != "", why)
+	}
+	const aboutS = "plan a stop of the marked rows, or else of this row; a start if none runs"
+	restart := verb("r", event.VerbRestart, "plan a restart").spare(1)
+	watch := verb("w", event.VerbWatch, "watch a shutdown that something else begins; sends nothing").spare(6)
+	if slices.ContainsFunc(l.chosen(), func(ref orchestrate.Ref) bool { return ref.PID != 0 }) {
+		return []action{verb("s", event.VerbStop, aboutS), restart, watch}
+	}
+	return []action{verb("s", event.VerbStart, aboutS), restart.labelled(""), watch.unless(true, "it is not running")}
+}
+
+// arrangements are the keys that change which rows are shown, and how.
+func (l *listScreen) arrangements() []action {
+	escape := bind("esc", "", "clear the filter, or else the marks", just(func() { clear(l.marks) })).spare(5)
+	if l.filtering() {
+		escape = escape.labelled("clear filter")
+		escape.do = just(l.filter.clear)
+	} else if len(l.marks) > 0 {
+		escape = escape.labelled("unmark")
+	}
+	tab := bind("tab", "show all", "show every process, or only services", just(l.toggleAll)).spare(5)
+	if l.all {
+		tab = tab.labelled("services")
+	}
+	absent := l.whyNoRow()
+	unfold := bind("right", "", "unfold a tree", just(l.unfold)).unless(absent != "", absent).spare(8)
+	if cursor := l.cursor(); cursor != nil && l.isFolded(cursor) {
+		unfold = unfold.labelled("unfold")
+	}
+	return []action{
+		tab.unless(!l.hasChoice() || l.filtering(), "nothing is left out"),
+		bind("o", "sort", "sort by name, CPU, memory, uptime or PID", just(l.nextOrder)).spare(7),
+		unfold,
+		bind("left", "", "fold a tree", just(l.fold)).unless(absent != "", absent),
+		escape,
 	}
 }
 
-func (l *list) move(by int) {
+func (l *listScreen) whyNoRow() string {
+	cursor := l.cursor()
+	switch {
+	case cursor == nil:
+		return "there is no row under the cursor"
+	case cursor.exited:
+		return text.Clean(cursor.Name + " has exited")
+	}
+	return ""
+}
+
+func (l *listScreen) whyUntouchable() string {
+	if why := l.whyNoRow(); why != "" || l.cursor().Protected == "" {
+		return why
+	}
+	return text.Clean(l.cursor().Name + " cannot be stopped: " + l.cursor().Protected)
+}
+
+// chosen returns the marked rows, or else the row under the cursor.
+func (l *listScreen) chosen() (refs []orchestrate.Ref) {
+	if cursor := l.cursor(); len(l.marks) == 0 && cursor != nil {
+		return []orchestrate.Ref{cursor.Ref}
+	}
+	for i := range l.rows {
+		if l.marks[l.rows[i].Ref] {
+			refs = append(refs, l.rows[i].Ref)
+		}
+	}
+	return refs
+}
+
+func (l *listScreen) prepare(verb event.Verb) tea.Cmd {
+	if l.marksExited {
+		l.marksExited, l.c.notice = false, "what was marked has exited"
+		return nil
+	}
+	return l.c.open(newPlanFor(l.c, verb, l.chosen()))
+}
+
+func (l *listScreen) openLog() tea.Cmd {
+	row := l.cursor().Row
+	return l.c.open(newLog(l.c, text.Name(row.Host, row.Name), logRef(row)))
+}
+
+func (l *listScreen) openHistory() tea.Cmd {
+	var service string
+	if cursor := l.cursor(); cursor != nil {
+		service = event.Name(cursor.Host, cursor.Name)
+	}
+	return l.c.open(newHistory(l.c, service))
+}
+
+func (l *listScreen) openDetails() tea.Cmd { return l.c.open(newRowDetails(l.c, *l.cursor().Row)) }
+
+func (l *listScreen) moveCursor(by int) {
 	left := l.cursor()
-	l.at = max(min(l.at+by, len(l.shown)-1), 0)
+	l.move(by, len(l.shown))
 	if left != nil && left.exited {
 		l.rearrange()
 	}
 }
 
-func (l *list) fold(open bool) {
-	if !open && !l.unfolded[l.cursor().Ref] {
-		for depth := l.cursor().depth; l.at > 0 && depth > 0 && l.cursor().depth >= depth; {
-			l.at--
-		}
-	}
-	l.unfolded[l.cursor().Ref] = open && len(l.cursor().children) > 0
+func (l *listScreen) toggleAll() {
+	l.all = !l.all
 	l.rearrange()
 }
 
-func (l *list) mark() {
+func (l *listScreen) nextOrder() {
+	l.order = (l.order + 1) % orderCount
+	l.rearrange()
+}
+
+func (l *listScreen) isFolded(e *entry) bool { return len(e.children) > 0 && !l.unfolded[e.Ref] }
+
+func (l *listScreen) unfold() {
+	l.unfolded[l.cursor().Ref] = len(l.cursor().children) > 0
+	l.rearrange()
+}
+
+// fold closes the tree under the cursor, or else the one that the cursor is in.
+func (l *listScreen) fold() {
+	if depth := l.cursor().depth; depth > 0 && !l.unfolded[l.cursor().Ref] {
+		for l.at > 0 && l.cursor().depth >= depth {
+			l.at--
+		}
+	}
+	delete(l.unfolded, l.cursor().Ref)
+	l.rearrange()
+}
+
+func (l *listScreen) mark() {
 	l.marksExited = false
 	if ref := l.cursor().Ref; l.marks[ref] {
 		delete(l.marks, ref)
@@ -70,7 +189,7 @@ func (l *list) mark() {
 func (e *entry) markable() bool { return e.Protected == "" && !e.exited }
 
 // markAll marks the rows that are shown, or unmarks them if all are marked.
-func (l *list) markAll() {
+func (l *listScreen) markAll() {
 	l.marksExited = false
 	all := map[orchestrate.Ref]bool{}
 	for _, e := range l.shown {
@@ -79,106 +198,8 @@ func (l *list) markAll() {
 		}
 	}
 	before := len(l.marks)
-	if maps.Copy(l.marks, all); len(l.marks) == before {
+	maps.Copy(l.marks, all)
+	if len(l.marks) == before {
 		maps.DeleteFunc(l.marks, func(ref orchestrate.Ref, _ bool) bool { return all[ref] })
 	}
-}
-
-func (l *list) act(verb event.Verb) {
-	if l.marksExited {
-		l.marksExited, l.c.notice = false, "what was marked has exited"
-		return
-	}
-	var refs []orchestrate.Ref
-	for _, row := range l.rows {
-		if l.marks[row.Ref] {
-			refs = append(refs, row.Ref)
-		}
-	}
-	if refs == nil {
-		refs = append(refs, l.cursor().Ref)
-	}
-	l.c.prepare(verb, refs)
-}
-
-func (l *list) beginFilter() {
-	l.typing = true
-	l.setFilter("")
-}
-
-func (l *list) clearFilter() {
-	l.typing = false
-	l.setFilter("")
-}
-
-func (l *list) filterKeys() []binding {
-	return append([]binding{
-		{keys: "enter", label: "keep filter", do: func() { l.typing = false }},
-		{keys: "esc", label: "clear", do: l.clearFilter},
-		{keys: "backspace ctrl+h", do: func() {
-			filter := []rune(l.filter)
-			l.setFilter(string(filter[:max(len(filter)-1, 0)]))
-		}},
-		{keys: "ctrl+u ctrl+w", do: func() { l.setFilter("") }},
-	}, l.c.moves(l.move)...)
-}
-
-func (l *list) keys() []binding {
-	if l.typing {
-		return l.filterKeys()
-	}
-	cursor := l.cursor()
-	var absent, untouchable string
-	switch {
-	case cursor == nil:
-		absent = "there is no row under the cursor"
-	case cursor.exited:
-		absent = text.Clean(cursor.Name + " has exited")
-	case cursor.Protected != "":
-		untouchable = text.Clean(cursor.Name + " cannot be stopped: " + cursor.Protected)
-	}
-	untouchable += absent
-	action := func(key string, verb event.Verb, spare int, help string) binding {
-		b := binding{keys: key, label: string(verb), help: help, spare: spare, do: func() { l.act(verb) }}
-		return b.unless(len(l.marks) == 0 && untouchable != "", untouchable)
-	}
-	restart := action("r", event.VerbRestart, 4, "plan a restart, for services in softstop.yaml")
-	if cursor == nil || !cursor.InFile {
-		restart.label = ""
-	}
-	escape := binding{keys: "esc", help: "clear the filter, or else the marks", spare: 4, do: func() { clear(l.marks) }}
-	if l.filtering() {
-		escape.label, escape.do = "clear filter", l.clearFilter
-	} else if len(l.marks) > 0 {
-		escape.label = "unmark"
-	}
-	tab := binding{keys: "tab", label: "show all", help: "show every process, or only services", spare: 2, do: func() {
-		l.all = !l.all
-		l.rearrange()
-	}}
-	if l.all {
-		tab.label = "services"
-	}
-	unfold := binding{keys: "right l", help: "unfold a tree", off: absent, spare: 7, do: func() { l.fold(true) }}
-	if cursor != nil && len(cursor.children) > 0 && !l.unfolded[cursor.Ref] {
-		unfold.label = "unfold"
-	}
-	return append([]binding{
-		{keys: "/", label: "filter", help: "filter every process by name, port, PID, user or command", do: l.beginFilter},
-		{keys: "space", label: "mark", help: "mark or unmark the row", off: untouchable, do: l.mark},
-		binding{keys: "*", label: "mark all", help: "mark or unmark all that are shown", spare: 3, do: l.markAll}.
-			unless(!slices.ContainsFunc(l.shown, (*entry).markable), "there is nothing to mark"),
-		action("s", event.VerbStop, 0, "plan a stop of the marked rows, or else of this row"),
-		restart,
-		action("w", event.VerbWatch, 5, "watch a shutdown that something else begins; sends nothing"),
-		{keys: "enter", label: "details", help: "details of the row", off: absent, spare: 1, do: func() { l.c.showRow(*cursor.Row) }},
-		tab.unless(!l.hasChoice() || l.filtering(), "nothing is left out"),
-		{keys: "o", label: "sort", help: "sort by name, CPU, memory, uptime or PID", spare: 6, do: func() {
-			l.order = (l.order + 1) % orderCount
-			l.rearrange()
-		}},
-		unfold,
-		{keys: "left h", help: "fold a tree", off: absent, do: func() { l.fold(false) }},
-		escape,
-	}, l.c.moves(l.move)...)
 }

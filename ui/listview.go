@@ -8,73 +8,152 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
+	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/ui/text"
 )
 
-// column is a column of the list. It grows with its cells from least to most, and shrinks back when room is short.
-type column struct {
-	title       string
-	least, most int
-	right       bool
-	tone        tone
-	cell        func(*entry) string
+// The columns of the list.
+const (
+	nameColumn = iota
+	hostColumn
+	pidColumn
+	userColumn
+	portsColumn
+	busyColumn
+	cpuColumn
+	memoryColumn
+	uptimeColumn
+	stopsByColumn
+	commandColumn
+	listColumnCount
+)
+
+// leastPaneHeight is how many lines a narrow screen must have free for the pane to go under the list.
+const leastPaneHeight = 7
+
+func listColumns() []column {
+	return []column{
+		nameColumn:    {title: "NAME", least: 18, most: 32},
+		hostColumn:    {least: 10, most: 24},
+		pidColumn:     {title: "PID", most: 8, numeric: true},
+		userColumn:    {title: "USER", least: 8, most: 12, spareness: 3},
+		portsColumn:   {title: "PORTS", least: 9, most: 20, style: accent},
+		busyColumn:    {title: "BUSY", most: 7, numeric: true},
+		cpuColumn:     {title: "CPU", least: 4, most: 5, numeric: true},
+		memoryColumn:  {title: "MEM", least: 4, most: 5, numeric: true, spareness: 1},
+		uptimeColumn:  {title: "UP", least: 3, most: 5, numeric: true, spareness: 2},
+		stopsByColumn: {title: "STOPS BY", least: 20, most: 44},
+		commandColumn: {title: "COMMAND", least: 30, most: 30, spareness: 4, style: faint, width: 30},
+	}
 }
 
-func (l *list) columns() []column {
-	running := func(cell func(*entry) string) func(*entry) string {
-		return func(e *entry) string {
-			if e.PID == 0 || e.exited {
-				return ""
-			}
-			return cell(e)
+func (l *listScreen) View() string {
+	width, paneWidth := divide(l.c.width)
+	if l.inPane() == nil {
+		width = l.c.width
+	}
+	body := l.table(width)
+	switch {
+	case len(l.shown) == 0:
+		body = append([]string{""}, l.whyEmpty()...)
+	case l.inPane() == nil:
+	case paneWidth > 0:
+		body = beside(body, l.pane.view(paneWidth, l.c.bodyHeight()), l.c.width, l.c.bodyHeight())
+	default:
+		body = append(body, " "+faint.Render(strings.Repeat("─", max(width-2, 0))))
+		for _, line := range l.pane.view(width-2, l.c.bodyHeight()-len(body)) {
+			body = append(body, " "+line)
 		}
 	}
-	figure := func(format func(figures) string) func(*entry) string {
-		return running(func(e *entry) string {
-			if f := l.figures[e.Ref]; f.known {
-				return format(f)
-			}
-			return ""
-		})
-	}
-	title := func(name string, by order) string {
-		if l.order == by && by != byName {
-			return "▾" + name
-		}
-		return name
-	}
-	columns := []column{
-		{"NAME", 14, 32, false, plain, l.name},
-		{"HOST", 6, 24, false, plain, func(e *entry) string { return cmp.Or(e.Host, "(here)") }},
-		{title("PID", byPID), 0, 8, true, plain, running(func(e *entry) string { return strconv.Itoa(e.PID) })},
-		{"USER", 5, 12, false, plain, func(e *entry) string { return e.User }},
-		{"PORTS", 7, 20, false, accent, running(func(e *entry) string { return strings.Join(e.Ports, " ") })},
-		{title("CPU", byCPU), 4, 5, true, plain, figure(func(f figures) string { return fmt.Sprintf("%.0f%%", f.CPU) })},
-		{title("MEM", byMemory), 4, 5, true, plain, figure(func(f figures) string { return text.Bytes(f.Memory) })},
-		{title("UP", byUptime), 3, 5, true, plain, running(func(e *entry) string { return text.Age(time.Since(e.Started)) })},
-		{"STOPS BY", 16, 36, false, plain, l.stopsBy},
-	}
-	if l.hosts == 0 {
-		return slices.Delete(columns, 1, 2)
-	}
-	return columns
+	return l.c.page(l.heading(), body, l.status())
 }
 
-func (l *list) name(e *entry) string {
+// inPane returns the row that the pane is about, or nil if there is no room for one.
+func (l *listScreen) inPane() *entry {
+	const titleAndRule = 2
+	free := l.c.bodyHeight() - len(l.shown) - titleAndRule
+	if l.c.width < wideScreen && free < leastPaneHeight {
+		return nil
+	}
+	return l.cursor()
+}
+
+func (l *listScreen) table(width int) []string {
+	for i, title := range map[int]string{pidColumn: "PID", cpuColumn: "CPU", memoryColumn: "MEM", uptimeColumn: "UP"} {
+		if sortedColumn[l.order] == i {
+			title = "▾" + title
+		}
+		l.columns[i].title = title
+	}
+	if l.hosts > 0 {
+		l.columns[hostColumn].title = "HOST"
+	}
+	var rows []tableRow
+	for i, e := range inView(l.shown, l.window) {
+		pointer, mark := " ", " "
+		row := tableRow{cells: l.cells(e)}
+		if e.Protected != "" || e.PID == 0 {
+			row.style = &faint
+		}
+		if l.marks[e.Ref] {
+			mark, row.style = "●", &warn
+		}
+		if l.top+i == l.at {
+			pointer, row.style = "›", &chosen
+		}
+		row.gutter = pointer + mark
+		if health := l.meter.readings[e.Ref].Health; !health.OK() && row.style == nil {
+			row.cells[stopsByColumn] = bad.Render(row.cells[stopsByColumn])
+		}
+		rows = append(rows, row)
+	}
+	return renderTable(l.columns, rows, width)
+}
+
+var sortedColumn = [orderCount]int{byName: nameColumn, byCPU: cpuColumn, byMemory: memoryColumn, byUptime: uptimeColumn, byPID: pidColumn}
+
+func (l *listScreen) cells(e *entry) []string {
+	cells := make([]string, listColumnCount)
+	cells[nameColumn], cells[userColumn], cells[stopsByColumn], cells[commandColumn] = l.name(e), e.User, l.stopsBy(e), e.Command
+	if l.hosts > 0 {
+		cells[hostColumn] = cmp.Or(e.Host, "(here)")
+	}
+	if e.PID != 0 && !e.exited {
+		r := l.meter.readings[e.Ref]
+		cells[pidColumn], cells[portsColumn] = strconv.Itoa(e.PID), strings.Join(e.Ports, " ")
+		cells[uptimeColumn] = text.Age(time.Since(e.Started))
+		if r.known {
+			cells[busyColumn], cells[cpuColumn], cells[memoryColumn] = countOrUnknown(r.Busy), fmt.Sprintf("%.0f%%", r.CPU), text.Bytes(r.Memory)
+		}
+	}
+	for i, cell := range cells {
+		cells[i] = brief(cell)
+	}
+	return cells
+}
+
+func countOrUnknown(n *int) string {
+	if n == nil {
+		return "?"
+	}
+	return strconv.Itoa(*n)
+}
+
+func (l *listScreen) name(e *entry) string {
 	name := e.Name
 	if e.depth > 0 {
 		name = spaces(2*min(e.depth, 4)-2) + "└ " + name
 	}
-	if len(e.children) > 0 && !l.unfolded[e.Ref] {
+	if l.isFolded(e) {
 		name += " +" + strconv.Itoa(len(e.children))
 	}
 	return name
 }
 
-func (l *list) stopsBy(e *entry) string {
+// stopsBy gives way to whatever is more urgent to know of a row.
+func (l *listScreen) stopsBy(e *entry) string {
+	r := l.meter.readings[e.Ref]
 	switch {
 	case e.exited && e.PID == 0:
 		return "has started"
@@ -84,108 +163,16 @@ func (l *list) stopsBy(e *entry) string {
 		return "not running"
 	case e.Protected != "":
 		return "protected"
+	case !r.Health.OK(), r.Health.State == orchestrate.Stopping:
+		return string(r.Health.State)
 	}
-	return l.figures[e.Ref].StopsBy
+	return r.StopsBy
 }
 
-// brief cleans as much of a text as a screen can show in a line.
-func brief(s string) string { return text.Clean(s[:min(len(s), 1000)]) }
-
-const (
-	gutter     = 3
-	columnGap  = 2
-	minCommand = 16
-)
-
-// layOut returns the cells in view and the columns' widths, and what is left for the command.
-func (l *list) layOut(columns []column, width int) (cells [][]string, widths []int, left int) {
-	for _, e := range l.inView() {
-		row := make([]string, len(columns))
-		for i, column := range columns {
-			row[i] = brief(column.cell(e))
-			// Widths only grow, so that scrolling does not shake the table.
-			l.widths[column.title] = max(l.widths[column.title], min(ansi.StringWidth(row[i]), column.most))
-		}
-		cells = append(cells, row)
-	}
-	left = width - gutter + columnGap
-	for _, column := range columns {
-		w := max(l.widths[column.title], ansi.StringWidth(column.title))
-		if column.right {
-			w = max(w, column.least)
-		}
-		widths, left = append(widths, w), left-w-columnGap
-	}
-	for ; left < 0; left++ {
-		loosest, slack := -1, 0
-		for i, column := range columns {
-			if !column.right && widths[i]-column.least > slack {
-				loosest, slack = i, widths[i]-column.least
-			}
-		}
-		if loosest < 0 {
-			break
-		}
-		widths[loosest]--
-	}
-	return cells, widths, left - columnGap
-}
-
-func (l *list) view(width, height int) (string, []string, string) {
-	l.height = max(height-1, 1)
-	l.top = max(min(l.top, l.at, len(l.shown)-l.height), l.at-l.height+1, 0)
-	columns := l.columns()
-	cells, widths, left := l.layOut(columns, width)
-	line := func(cells []string, command string, painted bool) string {
-		parts := make([]string, len(cells), len(cells)+1)
-		for i, cell := range cells {
-			if columns[i].right {
-				parts[i] = fitRight(cell, widths[i])
-			} else {
-				parts[i] = fit(cell, widths[i])
-			}
-			if painted {
-				parts[i] = columns[i].tone.paint(parts[i])
-			}
-		}
-		if command = cut(command, left); left >= minCommand && painted {
-			parts = append(parts, faint.paint(command))
-		} else if left >= minCommand {
-			parts = append(parts, command)
-		}
-		return join(parts...)
-	}
-	titles := make([]string, len(columns))
-	for i, column := range columns {
-		titles[i] = column.title
-	}
-	body := []string{spaces(gutter) + faint.paint(line(titles, "COMMAND", false))}
-	for i, e := range l.inView() {
-		mark := "  "
-		if l.marks[e.Ref] {
-			mark = "● "
-		}
-		switch command := brief(e.Command); {
-		case l.top+i == l.at:
-			body = append(body, chosen.paint(fit("›"+mark+line(cells[i], command, false), width)))
-		case l.marks[e.Ref]:
-			body = append(body, " "+warn.paint(mark+line(cells[i], command, false)))
-		case e.Protected != "" || e.PID == 0:
-			body = append(body, " "+mark+faint.paint(line(cells[i], command, false)))
-		default:
-			body = append(body, " "+mark+line(cells[i], command, true))
-		}
-	}
-	if len(l.shown) == 0 {
-		body = append(append(body, ""), l.whyEmpty(width)...)
-	}
-	return l.heading(), body, l.status()
-}
-
-func (l *list) whyEmpty(width int) []string {
+func (l *listScreen) whyEmpty() []string {
 	switch {
 	case l.problem != nil:
-		return faultLines(l.problem, width)
+		return faultLines(l.problem, l.c.width)
 	case !l.complete:
 		return []string{"   reading the processes…"}
 	case l.filtering():
@@ -194,64 +181,78 @@ func (l *list) whyEmpty(width int) []string {
 	return []string{"   nothing of the selection is running"}
 }
 
-func (l *list) heading() string {
+func (l *listScreen) heading() string {
 	place := text.Clean(l.hostname)
 	if l.hosts > 0 {
 		place = words.Count(l.hosts, "host")
 	}
-	processes := 0
-	for i := range l.rows {
-		if l.rows[i].PID != 0 {
-			processes++
-		}
-	}
-	count := words.Count(processes, "process")
-	if !l.complete {
-		count = "reading the processes…"
-	}
-	roots, visible := 0, 0
-	if l.onlyServices() || len(l.marks) > 0 {
-		for _, e := range l.shown {
-			if e.depth == 0 && !e.exited && e.IsService() {
-				roots++
-			}
-			if l.marks[e.Ref] {
-				visible++
-			}
-		}
-	}
-	if l.onlyServices() {
-		count = words.Count(roots, "service") + " among " + count
-	} else if l.filtering() {
-		count = fmt.Sprintf("%d of %s", len(l.shown), count)
-	}
-	var marks, mode string
-	if len(l.marks) > 0 {
-		marks = fmt.Sprintf("%d marked", len(l.marks))
-		if hidden := len(l.marks) - visible; hidden > 0 {
-			marks += fmt.Sprintf(" (%d hidden)", hidden)
-		}
-	}
+	var mode string
 	if l.c.DryRun {
 		mode = "dry run"
 	}
-	return " " + join(strong.paint("softstop"), accent.paint(cut(place, 20)), count, warn.paint(marks), warn.paint(mode))
+	return " " + join(strong.Render("softstop"), accent.Render(cut(place, 20)), l.count(), warn.Render(l.marked()), warn.Render(mode), l.load())
 }
 
-func (l *list) status() string {
-	var filter, about string
-	if l.typing {
-		return accent.paint("/") + l.filter + "▏"
-	} else if l.filtering() {
-		filter = accent.paint("/" + l.filter)
+func (l *listScreen) count() string {
+	processes := words.Count(l.processes, "process")
+	switch {
+	case l.onlyServices():
+		services := 0
+		for _, e := range l.shown {
+			if e.depth == 0 && !e.exited && e.IsService() {
+				services++
+			}
+		}
+		return words.Count(services, "service")
+	case !l.complete:
+		return ""
+	case l.filtering():
+		return fmt.Sprintf("%d of %s", len(l.shown), processes)
+	}
+	return processes
+}
+
+func (l *listScreen) marked() string {
+	if len(l.marks) == 0 {
+		return ""
+	}
+	hidden := len(l.marks)
+	for _, e := range l.shown {
+		if l.marks[e.Ref] {
+			hidden--
+		}
+	}
+	if hidden > 0 {
+		return fmt.Sprintf("%d marked (%d hidden)", len(l.marks), hidden)
+	}
+	return fmt.Sprintf("%d marked", len(l.marks))
+}
+
+// load is that of the cursor's host.
+func (l *listScreen) load() string {
+	var host, named string
+	if cursor := l.cursor(); cursor != nil && cursor.Host != "" {
+		host, named = cursor.Host, text.Clean(cursor.Host)
+	}
+	at := slices.IndexFunc(l.loads, func(load orchestrate.Load) bool { return load.Host == host })
+	if at < 0 {
+		return ""
+	}
+	return faint.Render(join(named, fmt.Sprintf("load %.1f  mem %.0f%%", l.loads[at].Average, l.loads[at].Memory)))
+}
+
+func (l *listScreen) status() string {
+	if l.filter.typing() {
+		return l.filter.view()
+	}
+	var position, about string
+	if len(l.shown) > l.height {
+		position = fmt.Sprintf("%d/%d", l.at+1, len(l.shown))
 	}
 	if l.problem != nil && len(l.shown) > 0 {
-		about = bad.paint(text.Clean("the list is out of date: " + l.problem.Error()))
+		about = bad.Render(text.Clean("the list is out of date: " + l.problem.Error()))
 	} else if cursor := l.cursor(); cursor != nil {
-		about = faint.paint(brief(cursor.Command))
+		about = faint.Render(brief(cursor.Command))
 	}
-	if len(l.shown) > l.height {
-		return join(filter, fmt.Sprintf("%d/%d", l.at+1, len(l.shown)), about)
-	}
-	return join(filter, about)
+	return join(l.filter.view(), position, about)
 }

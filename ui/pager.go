@@ -2,20 +2,30 @@ package ui
 
 import (
 	"fmt"
+	"strings"
+
+	"github.com/charmbracelet/bubbles/viewport"
 )
 
-// pager scrolls a screen that is only text.
-type pager struct{ top, last int }
+// pager scrolls the body of a screen.
+type pager struct{ viewport.Model }
 
-func (p *pager) scroll(by int) { p.top = min(max(p.top+by, 0), p.last) }
-
-// window returns the lines in view, and says where they are if there are more.
-func (p *pager) window(lines []string, height int) (body []string, status string) {
-	p.last = max(len(lines)-height, 0)
+// set takes lines that fit the console's width.
+func (p *pager) set(c *console, lines []string) {
+	p.Width, p.Height = c.width, c.bodyHeight()
+	p.SetContent(strings.Join(lines, "\n"))
 	p.scroll(0)
-	body = lines[p.top:min(p.top+height, len(lines))]
-	if p.last > 0 {
-		status = faint.paint(fmt.Sprintf("lines %d-%d of %d  ↑↓ scroll", p.top+1, p.top+len(body), len(lines)))
+}
+
+func (p *pager) scroll(by int) { p.SetYOffset(p.YOffset + by) }
+
+func (p *pager) body() []string { return strings.Split(p.View(), "\n") }
+
+// position says which lines are in view, if there are more.
+func (p *pager) position() string {
+	if p.TotalLineCount() <= p.Height {
+		return ""
 	}
-	return body, status
+	last := min(p.YOffset+p.Height, p.TotalLineCount())
+	return faint.Render(fmt.Sprintf("lines %d-%d of %d  ↑↓ scroll", p.YOffset+1, last, p.TotalLineCount()))
 }

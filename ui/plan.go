@@ -1,167 +1,297 @@
 package ui
 
 import (
-	"context"
 	"slices"
-	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
 
 	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/estimate"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/words"
-	"softstop.example/softstop/proc/fault"
 	"softstop.example/softstop/ui/text"
 )
 
 // planScreen shows a plan and asks. It has no job while the plan is being prepared, or once it has been refused.
 type planScreen struct {
-	pager
 	c       *console
+	request orchestrate.Request
 	job     orchestrate.Job
-	plan    event.Plan
 	refusal error
-	cancel  func()
 
-	// The plan is laid out once for each width.
-	heading string
-	lines   []string
-	width   int
-	// warned holds the line at which each target with a warning begins.
-	warned []int
+	plan     event.Plan
+	expected estimate.Estimate
+	// estimated is set once expected has come.
+	estimated bool
+	rows      []text.PlanRow
+	warnings  []string
+	unfolded  map[event.ID]bool
+	// at is the row under the cursor, and top the first line in view.
+	at, top int
+	columns []column
 }
 
-// prepare opens the plan for some rows. A watch sends nothing, so it needs no consent.
-func (c *console) prepare(verb event.Verb, refs []orchestrate.Ref) {
-	ctx, cancel := context.WithCancel(c.ctx)
-	p := &planScreen{c: c, cancel: cancel}
-	c.push(p)
-	request := orchestrate.Request{Verb: verb, Selection: orchestrate.Selection{Refs: refs}, Settings: c.Request.Settings, All: true, Attended: true}
-	c.async(func() step {
-		job, err := c.Host.Prepare(ctx, request)
-		return func() {
-			switch {
-			case err != nil:
-				p.refusal = err
-			case !c.isOpen(p):
-				c.release(job)
-			case verb == event.VerbWatch:
-				p.job = job
-				p.accept()
-			default:
-				p.job, p.plan = job, job.Plan()
-			}
-		}
-	})
+// preparedMsg is a job that Host.Prepare has made.
+type preparedMsg struct{ job orchestrate.Job }
+
+// refusalMsg says why Host.Prepare has made none.
+type refusalMsg struct{ err error }
+
+// estimateMsg is the time that the plan is expected to take.
+type estimateMsg estimate.Estimate
+
+// newPlan shows a job that has been prepared.
+func newPlan(c *console, job orchestrate.Job) *planScreen {
+	p := &planScreen{c: c}
+	p.setJob(job)
+	return p
 }
 
-func (c *console) release(job orchestrate.Job) {
-	c.async(func() step {
-		job.Close()
-		return func() {}
-	})
+// newPlanFor prepares one for some rows.
+func newPlanFor(c *console, verb event.Verb, refs []orchestrate.Ref) *planScreen {
+	return &planScreen{c: c, request: orchestrate.Request{
+		Verb: verb, Selection: orchestrate.Selection{Refs: refs}, Settings: c.Request.Settings, All: true, Attended: true,
+	}}
 }
 
-func (p *planScreen) accept() {
-	p.c.screens = nil
-	if list := p.c.list; list != nil {
-		p.c.push(list)
-	}
-	p.c.begin(p.job)
-}
-
-func (p *planScreen) back() {
-	p.c.leave(p)
+func (p *planScreen) Init() tea.Cmd {
+	ctx, plan := p.c.visit, p.plan
 	switch {
-	case p.c.closing:
+	case p.refusal != nil || p.estimated:
+		return nil
 	case p.job != nil:
-		p.c.release(p.job)
-	case p.cancel != nil:
-		p.cancel()
+		return call(ctx, func() tea.Msg { return estimateMsg(estimate.Ask(ctx, p.c.Host, plan)) })
+	}
+	return call(ctx, func() tea.Msg {
+		job, err := p.c.Host.Prepare(ctx, p.request)
+		if err != nil {
+			return refusalMsg{err}
+		}
+		return preparedMsg{job}
+	})
+}
+
+func (p *planScreen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	var cmd tea.Cmd
+	switch msg := msg.(type) {
+	case keyMsg:
+		cmd, _ = p.c.perform(p.actions(), msg)
+	case refusalMsg:
+		p.refusal = msg.err
+	case preparedMsg:
+		p.setJob(msg.job)
+		// A watch sends nothing, so it needs no consent.
+		if p.plan.Verb == event.VerbWatch {
+			return p, p.accept()
+		}
+		cmd = p.Init()
+	case estimateMsg:
+		p.expected, p.estimated = estimate.Estimate(msg), true
+		p.rows = text.PlanRows(p.plan, p.expected)
+	case tea.WindowSizeMsg:
+		p.reveal()
+	}
+	return p, cmd
+}
+
+func (p *planScreen) setJob(job orchestrate.Job) {
+	p.job, p.plan = job, job.Plan()
+	p.rows, p.warnings = text.PlanRows(p.plan, p.expected), text.Warnings(p.plan)
+	p.columns, p.unfolded = planColumns(), map[event.ID]bool{}
+	if len(p.rows) <= text.FewTargets && p.c.width < wideScreen {
+		p.toggleAll()
 	}
 }
 
-func (p *planScreen) keys() []binding {
-	accept := confirm(string(p.plan.Verb)+" now", p.accept)
-	accept.help = "accept the plan"
-	label := "back"
+func (p *planScreen) accept() tea.Cmd {
+	p.c.screens = p.c.screens[:len(p.c.screens)-1]
+	return p.c.begin(p.job)
+}
+
+func (p *planScreen) back() tea.Cmd {
+	// The job of the command line is closed with the console.
+	if p.job != nil && p.c.list != nil {
+		go p.job.Close()
+	}
+	return p.c.leave(p)
+}
+
+func (p *planScreen) actions() []action {
+	accept := confirm(string(p.plan.Verb)+" now", p.accept).
+		unless(p.refusal != nil, "there is no plan to accept").
+		unless(p.job == nil, "that y came before the plan, and did not count").
+		unless(p.c.DryRun, "this is a dry run, so no plan can be accepted")
+	accept.about = "accept the plan"
+	back := bind("esc n", "back", "back out; nothing is signalled", p.back)
 	if p.c.list == nil {
-		label = "cancel"
+		back = back.labelled("cancel")
 	}
-	return append([]binding{
-		accept.unless(p.refusal != nil, "there is no plan to accept").
-			unless(p.job == nil, "that y came before the plan, and did not count").
-			unless(p.c.DryRun, "this is a dry run, so no plan can be accepted"),
-		binding{keys: "w", label: "next warning", help: "scroll to the next target with a warning", spare: 2, do: p.nextWarning}.
-			unless(p.last == 0 || p.warned == nil, "no warning is out of sight"),
-		{keys: "esc n", label: label, help: "back out; nothing is signalled", do: p.back},
-	}, p.c.moves(p.scroll)...)
+	const none = "there is no target"
+	return slices.Concat([]action{
+		accept,
+		back,
+		bind("enter", "details", "show or hide the stages of the target", just(p.toggle)).unless(p.rows == nil, none),
+		bind("d", "all details", "show or hide those of every target", just(p.toggleAll)).unless(p.rows == nil, none).spare(2),
+	}, p.c.moves(p.move), p.c.everywhere())
 }
 
-func (p *planScreen) nextWarning() {
-	at := slices.IndexFunc(p.warned, func(line int) bool { return min(line, p.last) > p.top })
-	p.top = p.warned[max(at, 0)]
+func (p *planScreen) toggle() {
+	id := p.rows[p.at].Target.ID
+	p.unfolded[id] = !p.unfolded[id]
+	p.reveal()
 }
 
-func (p *planScreen) view(width, height int) (string, []string, string) {
+func (p *planScreen) toggleAll() {
+	unfold := slices.ContainsFunc(p.rows, func(row text.PlanRow) bool { return !p.unfolded[row.Target.ID] })
+	for _, row := range p.rows {
+		p.unfolded[row.Target.ID] = unfold
+	}
+}
+
+// move scrolls by lines where there is no row to go to, so that long warnings and details can be read to their end.
+func (p *planScreen) move(by int) {
+	begins, total := p.extent()
+	if p.rows == nil {
+		return
+	}
+	belowView := begins[p.at] >= p.top+p.c.bodyHeight()
+	to := max(min(p.at+by, len(p.rows)-1), 0)
+	if to == p.at || belowView && by == 1 {
+		p.top = max(min(p.top+by, total-p.c.bodyHeight()), 0)
+		return
+	}
+	p.at = to
+	p.reveal()
+	if to == 0 && by < -1 {
+		p.top = 0
+	}
+}
+
+// reveal scrolls the cursor's row into view, with as much of its details as fits.
+func (p *planScreen) reveal() {
+	begins, total := p.extent()
+	if p.rows == nil {
+		return
+	}
+	end := append(begins, total)[p.at+1]
+	p.top = max(min(max(p.top, end-p.c.bodyHeight()), begins[p.at], total-p.c.bodyHeight()), 0)
+}
+
+// extent returns the line at which each row begins, and the number of lines.
+func (p *planScreen) extent() (begins []int, total int) {
+	total = len(p.preamble())
+	for _, row := range p.rows {
+		begins = append(begins, total)
+		total += 1 + len(p.details(row))
+	}
+	return begins, total
+}
+
+func planColumns() []column {
+	return []column{
+		{least: 5, most: 5, style: accent},
+		{least: 24, most: 40, style: strong},
+		{least: 20, most: 24, spareness: 1, style: faint},
+		{least: 18, most: 24},
+		{least: 24, most: 200},
+	}
+}
+
+func (p *planScreen) tableWidth() int {
+	width, _ := divide(p.c.width)
+	return width
+}
+
+// preamble is the warnings, with a blank line around them.
+func (p *planScreen) preamble() []string {
+	lines := []string{""}
+	for _, warning := range p.warnings {
+		lines = append(lines, hang(" "+warn.Render("!")+" ", warning, warn, p.tableWidth()-1)...)
+	}
+	if p.warnings == nil {
+		return lines
+	}
+	return append(lines, "")
+}
+
+func (p *planScreen) details(row text.PlanRow) []string {
+	if !p.unfolded[row.Target.ID] {
+		return nil
+	}
+	indent := detailIndent
+	if p.rows[0].Round != "" {
+		indent += spaces(len("first") + columnGap)
+	}
+	return factList(text.Facts(p.plan, row.Target)).lines(indent, p.tableWidth()-1)
+}
+
+// body lays out only the rows that are in view, of what may be thousands.
+func (p *planScreen) body() []string {
+	lines := p.preamble()
+	begins, _ := p.extent()
+	first, _ := slices.BinarySearch(begins, p.top+1)
+	first = max(first-1, 0)
+	visible := p.rows[first:min(first+p.c.bodyHeight(), len(p.rows))]
+	skipped := 0
+	if first > 0 {
+		lines, skipped = nil, begins[first]
+	}
+	rows := make([]tableRow, len(visible))
+	for i, row := range visible {
+		pointer, sign := " ", " "
+		if len(row.Target.Warnings) > 0 {
+			sign = "!"
+		}
+		rows[i] = tableRow{gutter: pointer + warn.Render(sign), cells: []string{row.Round, row.Name, row.Process, row.Expected, row.Stages}}
+		if first+i == p.at {
+			rows[i].gutter, rows[i].style = "›"+sign, &chosen
+		}
+	}
+	if len(rows) > 0 {
+		for i, line := range renderTable(p.columns, rows, p.tableWidth()) {
+			lines = append(append(lines, line), p.details(visible[i])...)
+		}
+	}
+	return lines[min(p.top-skipped, len(lines)):]
+}
+
+func (p *planScreen) View() string {
 	if p.refusal != nil {
-		body, status := p.window(append([]string{""}, faultLines(p.refusal, width)...), height)
-		return " " + bad.paint("Refused") + "  nothing was signalled", body, status
+		return p.c.page(" "+bad.Render("Refused")+"  nothing was signalled", append([]string{""}, faultLines(p.refusal, p.c.width)...), "")
 	}
 	if p.job == nil {
-		return " " + strong.paint("Preparing the plan…"), nil, ""
+		return p.c.page(" "+strong.Render("Preparing the plan…"), nil, "")
 	}
-	if p.width != width {
-		p.layOut(width)
+	body := p.body()
+	if _, width := divide(p.c.width); width > 0 && p.rows != nil {
+		row := p.rows[p.at]
+		title := join(strong.Render(row.Name), faint.Render(row.Process))
+		body = beside(body, append([]string{title}, targetFacts(p.plan, row.Target).lines("", width)...), p.c.width, p.c.bodyHeight())
 	}
-	body, status := p.window(p.lines, height)
+	return p.c.page(p.heading(), body, p.status())
+}
+
+func (p *planScreen) heading() string {
+	plan := p.plan
+	// The worst case is not to stand alone until the estimate comes.
+	if !p.estimated {
+		plan.WorstMS = 0
+	}
+	heading := " " + strong.Render(text.PlanHeading(plan, p.expected))
+	if p.warnings == nil {
+		return heading
+	}
+	return join(heading, warn.Render(words.Count(len(p.warnings), "warning")))
+}
+
+func (p *planScreen) status() string {
+	var more string
+	if _, total := p.extent(); total > p.top+p.c.bodyHeight() {
+		more = warn.Render("↓ more")
+	}
+	safe := "Nothing is sent yet."
 	if p.c.DryRun {
-		return p.heading, body, join("Dry run: nothing will be signalled.", status)
+		safe = "Dry run: nothing will be sent."
 	}
-	return p.heading, body, join("Nothing has been signalled yet.", status)
-}
-
-func (p *planScreen) layOut(width int) {
-	lines := text.Plan(p.plan)
-	p.width, p.heading, p.lines, p.warned = width, " "+strong.paint(lines[0]), nil, nil
-	warnings := len(p.plan.Warnings)
-	for _, target := range p.plan.Targets {
-		warnings += len(target.Warnings)
-	}
-	if warnings > 0 {
-		p.heading += "  " + warn.paint(words.Count(warnings, "warning"))
-	}
-	next := 0
-	for _, line := range lines[1:] {
-		if rest, ofTarget := strings.CutPrefix(line, "   "); ofTarget {
-			p.lines = append(p.lines, stageLines("    ", rest, width)...)
-		} else if rest, warning := strings.CutPrefix(line, "  "); warning {
-			p.lines = append(p.lines, hang(" ", rest, warn, width)...)
-		} else {
-			if next++; len(p.plan.Targets[next-1].Warnings) > 0 {
-				p.warned = append(p.warned, len(p.lines))
-			}
-			p.lines = append(append(p.lines, ""), hang(" ", line, strong, width)...)
-		}
-	}
-}
-
-// stageLines styles and wraps a line of text.Target.
-func stageLines(indent, line string, width int) []string {
-	at := min(text.TargetColumn, len(line))
-	head, rest := line[:at], line[at:]
-	switch {
-	case strings.HasPrefix(head, "warning"):
-		return hang(indent+warn.paint(head), rest, warn, width)
-	case strings.HasPrefix(rest, "skipped"):
-		return hang(indent+faint.paint(head), rest, faint, width)
-	}
-	return hang(indent+accent.paint(head), rest, plain, width)
-}
-
-func faultLines(err error, width int) []string {
-	problem := fault.Of(err)
-	lines := hang(" ", text.Clean(problem.Text), plain, width)
-	if problem.Hint != "" {
-		lines = append(lines, hang(" hint: ", text.Clean(problem.Hint), plain, width)...)
-	}
-	return lines
+	return join(more, safe, faint.Render(text.Basis(p.expected)))
 }

@@ -106,7 +106,7 @@ const (
 	orderCount
 )
 
-func (l *list) compare(a, b *entry) int {
+func (l *listScreen) compare(a, b *entry) int {
 	if a.rank != b.rank {
 		return a.rank - b.rank
 	}
@@ -118,9 +118,9 @@ func (l *list) compare(a, b *entry) int {
 			by = strings.Compare(a.key, b.key)
 		}
 	case byCPU:
-		by = cmp.Compare(l.figures[b.Ref].CPU, l.figures[a.Ref].CPU)
+		by = cmp.Compare(l.meter.readings[b.Ref].CPU, l.meter.readings[a.Ref].CPU)
 	case byMemory:
-		by = cmp.Compare(l.figures[b.Ref].Memory, l.figures[a.Ref].Memory)
+		by = cmp.Compare(l.meter.readings[b.Ref].Memory, l.meter.readings[a.Ref].Memory)
 	case byUptime:
 		by = b.Started.Compare(a.Started)
 	}
@@ -139,12 +139,12 @@ func first(a, b bool) int {
 }
 
 // arrange filters, folds and sorts the rows.
-func (l *list) arrange() (shown []*entry) {
+func (l *listScreen) arrange() (shown []*entry) {
 	type process struct {
 		host string
 		pid  int
 	}
-	words := strings.Fields(strings.ToLower(l.filter))
+	words := strings.Fields(l.filter.text())
 	onlyServices := l.onlyServices()
 	var found []*entry
 	parents := map[process]*entry{}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -40,8 +39,8 @@ func Run(options Options) (exit int, err error) {
 	// PIPE and TSTP are caught only so that they neither end nor freeze a stop. To ignore them instead would be
 	// inherited by the services that a restart starts.
 	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP, syscall.SIGWINCH,
-		syscall.SIGCONT, syscall.SIGPIPE, syscall.SIGTSTP)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP, syscall.SIGCONT,
+		syscall.SIGPIPE, syscall.SIGTSTP)
 	defer signal.Stop(signals)
 	tty, err := terminal.Open(os.Stdin, os.Stdout)
 	if err != nil {
@@ -50,76 +49,78 @@ func Run(options Options) (exit int, err error) {
 		}
 		return event.ExitRefused, fmt.Errorf("cannot use the terminal: %w", err)
 	}
-	defer tty.Close(patience)
+	defer tty.Finish(patience)
 	if options.Job != nil {
 		// It was meant for the shell, and any "y" or "a" in it would accept or abort the plan.
 		tty.DropTypedAhead()
 	}
-	c := newConsole(options, tty.Draw)
-	c.width, c.height = tty.Size()
-	c.guard = tty.GuardPID()
-	program := c.program(tea.WithInput(tty.Keys()))
+	width, height := tty.Size()
+	c := newConsole(options, width, height)
+	c.guardPID, c.behind = tty.GuardPID(), tty.Behind
+	program := c.program(tea.WithInput(tty.Keys()), tea.WithOutput(tty.Screen()))
 	closed := make(chan struct{})
-	var crash error
 	go func() {
 		defer close(closed)
-		crash = survive(func() { _, _ = program.Run() })
+		c.run(program)
 	}()
+	c.attend(program, tty, signals, closed)
 
-	gone := tty.Gone
-	await := func(done <-chan struct{}) {
-		for {
-			select {
-			case <-done:
-				return
-			case <-tty.Stalled:
-				c.session.detach()
-			case <-gone:
-				gone = nil
-				program.Kill()
-			case sig := <-signals:
-				switch sig {
-				case syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT:
-					c.session.abort()
-					program.Kill()
-				case syscall.SIGHUP:
-					program.Kill()
-				case syscall.SIGWINCH, syscall.SIGCONT:
-					c.post(func() {
-						tty.Forget()
-						c.width, c.height = tty.Size()
-					})
-				}
-			}
-		}
-	}
-	await(closed)
 	tty.Leave()
 	if c.crash != nil {
-		crash = c.crash
-	}
-	if crash != nil {
-		tty.Print("softstop: " + crash.Error())
+		tty.Print("softstop: " + c.crash.Error())
 	}
 	if c.stopping() && !c.session.isAborted() {
 		tty.Print("The plan goes on to its end. Ctrl-C aborts it.")
 	}
-	await(c.session.close())
+	c.attend(program, tty, signals, c.session.close())
 	lines, exit, err := c.farewell()
 	tty.Print(lines...)
-	if crash != nil && len(c.session.launches) == 0 {
+	if c.crash != nil && len(c.session.launches) == 0 {
 		exit = event.ExitRefused
 	}
 	return exit, err
 }
 
-// survive turns a panic into an error, so that a fault in the console ends neither a stop nor the terminal's modes.
-func survive(work func()) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the console crashed: %v\n%s", cause, debug.Stack())
+// program leaves signals and panics to Run. Bubble Tea would end a stop for either, and print to a terminal that may
+// be blocked.
+func (c *console) program(options ...tea.ProgramOption) *tea.Program {
+	return tea.NewProgram(c, append(options, tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithoutCatchPanics())...)
+}
+
+// run returns when the console has closed.
+func (c *console) run(program *tea.Program) {
+	defer c.end()
+	if crash := survive(func() { _, _ = program.Run() }); crash != nil {
+		c.crash = crash
+		_ = program.ReleaseTerminal()
+	}
+}
+
+// attend answers signals and the terminal until done is closed. It waits for neither the screen nor Update.
+func (c *console) attend(program *tea.Program, tty *terminal.Terminal, signals <-chan os.Signal, done <-chan struct{}) {
+	gone := tty.Gone
+	for {
+		select {
+		case <-done:
+			return
+		case <-tty.Stalled:
+			c.session.detach()
+		case <-tty.CaughtUp:
+			go program.Send(redrawMsg{})
+		case <-gone:
+			gone = nil
+			program.Kill()
+		case sig := <-signals:
+			switch sig {
+			case syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT:
+				c.session.abort()
+				program.Kill()
+			case syscall.SIGHUP:
+				program.Kill()
+			case syscall.SIGCONT:
+				// A shell may have written over the screen. A new size has all of it drawn again.
+				go program.Send(tea.WindowSize()())
+			}
 		}
-	}()
-	work()
-	return nil
+	}
 }

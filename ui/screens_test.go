@@ -1,14 +1,18 @@
 package ui
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/history"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/proc/fault"
 )
@@ -17,22 +21,32 @@ func TestGoldenScreens(t *testing.T) {
 	scene(t, func(t *testing.T) {
 		m := webHost()
 		orders := m.rows[5]
-		orders.App = &orchestrate.App{
-			Phase: report.PhaseRunning,
-			Pools: []report.Pool{{Name: "workers", State: report.Open, Active: 3, Queued: 40}},
-			Hooks: []report.Hook{{Name: "outbox", State: report.Pending}},
-		}
 		m.details = orchestrate.Details{
 			Row: orders, Supervisor: "supervisord, as orders", Targets: simplePlan(m.rows[5:6], event.VerbStop).Targets,
+			Serves: []string{"nginx"}, DependsOn: []string{"redis-server"},
+			Tree: []orchestrate.Member{{PID: 4388, Command: orders.Command}, {PID: 4391, Depth: 1, Command: "convert in.png out.webp"}},
+		}
+		m.activity = orchestrate.Activity{
+			App: &orchestrate.App{
+				Phase: report.PhaseRunning,
+				Pools: []report.Pool{{Name: "workers", State: report.Open, Active: 3, Queued: 40}},
+				Hooks: []report.Hook{{Name: "outbox", State: report.Pending}},
+			},
 			Progress: event.Progress{Listener: event.ListenerOpen, Connections: new(2), Clients: []string{"nginx"}},
-			Tree:     []orchestrate.Member{{PID: 4388, Command: orders.Command}, {PID: 4391, Depth: 1, Command: "convert in.png out.webp"}},
+			Busy:     new(43), Health: orchestrate.Health{State: orchestrate.Ready},
+		}
+		for order := range 60 {
+			m.writes(4388, fmt.Sprintf("12:04:%02d \x1b[32mINFO\x1b[0m order %d accepted", order, 88200+order))
 		}
 		m.evidence = "\"outbox\" RUNNABLE\n\tat com.acme.Outbox.flush(Outbox.java:88)\n"
-		o := open(t, m, Options{})
+		recordStop(t, m, 73*time.Hour, ends(event.Stopped, 13_900), 4388)
+		o := open(t, m, Options{Record: history.Record})
 		o.press("space down space down space down space up up").golden("list")
 		o.press("enter").golden("details")
-		o.press("esc ?").golden("help")
-		o.press("esc s").golden("plan")
+		o.press("esc l /order space 8825 enter n").golden("log")
+		o.press("esc esc ?").golden("help")
+		o.press("esc s").wait(time.Second)
+		o.golden("plan")
 		o.press("y")
 		const chinese, jar, redis = 2, 3, 4
 		j := m.jobs[0]
@@ -50,8 +64,9 @@ func TestGoldenScreens(t *testing.T) {
 		j.says(jar, event.Hook{Hook: report.Hook{Name: "outbox", State: report.Running, Done: 40, Total: 100, Detail: "Outbox.flush:88"}})
 		o.wait(2760 * time.Millisecond)
 		j.says(jar, event.Pool{Name: "http", State: report.Draining, Active: 5}, event.Pool{Name: "workers", State: report.Draining, Active: 3, Queued: 27})
-		o.settle()
+		o.press("down down down").settle()
 		o.golden("board")
+		o.press("g")
 		o.wait(2200 * time.Millisecond)
 		j.says(chinese, ends(event.Stopped, 7000))
 		o.wait(3 * time.Second)
@@ -70,11 +85,28 @@ func TestGoldenScreens(t *testing.T) {
 		o.golden("end")
 		o.press("down down down enter").golden("target")
 		o.press("esc esc").sees("softstop web-01", "!marked")
+		creditRoot(t)
+		o.press("h").golden("history")
 		scrollback, exit, err := o.press("q").farewell()
-		if o.matches("scrollback", scrollback); exit != event.ExitLostWork || err != nil {
+		o.matches("scrollback", scrollback)
+		if exit != event.ExitLostWork || err != nil {
 			t.Fatalf("exit %d, %v", exit, err)
 		}
 	})
+}
+
+// creditRoot makes the history the same whoever runs the test.
+func creditRoot(t *testing.T) {
+	records, _ := filepath.Glob(filepath.Join(os.Getenv("XDG_STATE_HOME"), "softstop", "*.jsonl"))
+	for _, path := range records {
+		record, err := os.ReadFile(path)
+		if err == nil {
+			err = os.WriteFile(path, bytes.Replace(record, fmt.Appendf(nil, `"uid":%d,`, os.Geteuid()), []byte(`"uid":0,`), 1), 0o600)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 // hostile has a title change, a screen clear, a carriage return, a C1 escape, a reversal of direction and a stray byte.
@@ -101,9 +133,14 @@ func hostileHost() *machine {
 	}
 	m.details = orchestrate.Details{
 		Row: m.rows[0], Supervisor: hostile, Refusal: hostile, Tree: []orchestrate.Member{{Command: hostile}, {Depth: 1, Command: hostile}},
-		Progress: event.Progress{Listener: hostile, Connections: new(1), Clients: []string{hostile}},
+		Serves: []string{hostile}, DependsOn: []string{hostile},
 	}
-	m.details.Row.App = &orchestrate.App{Phase: hostile, Pools: []report.Pool{{Name: hostile, State: hostile}}}
+	m.activity = orchestrate.Activity{
+		App:      &orchestrate.App{Phase: hostile, Pools: []report.Pool{{Name: hostile, State: hostile}}},
+		Progress: event.Progress{Listener: hostile, Connections: new(1), Clients: []string{hostile}},
+		Health:   orchestrate.Health{State: orchestrate.Unready, Reason: hostile},
+	}
+	m.logs = map[int][]string{10: {hostile, strings.Repeat(hostile, 20)}, 11: {hostile}}
 	return m
 }
 
@@ -127,6 +164,7 @@ func TestEscapesAreTextOnEveryScreen(t *testing.T) {
 		o := open(t, m, Options{})
 		o.resize(200, 60)
 		const shown = `x\x1b]0;owned\x07`
+		o.rest().sees("serves "+shown).press("l /owned enter").sees("match 2 of 2", shown).press("esc esc")
 		o.sees(shown).press("enter i").sees("Stacks " + shown).press("esc G space").sees(shown + `\x1b[2J\x0d\x9b31m\u202e� cannot be stopped`)
 		m.refusal = fault.New("%s", hostile).Try("%s", hostile)
 		o.press("* s").sees("Refused", "hint: "+shown)
@@ -144,21 +182,22 @@ func TestEscapesAreTextOnEveryScreen(t *testing.T) {
 	})
 }
 
-// Whatever is pressed, reported or resized, the frame fits and is harmless, and nothing begins or is killed without y.
+// Whatever is pressed, reported or resized, the frame fits and is harmless, and nothing begins, skips a stage or is
+// killed without y.
 func TestAnyKeysEventsAndSizes(t *testing.T) {
-	keys := strings.Fields("enter esc space tab up down left right backspace pgdown / * o s r w n e p K a ? i g G y y x")
+	keys := strings.Fields("enter esc space tab up down left right backspace pgdown / * o s r w n e p K a ? i g G y y x l h f d N")
 	for seed := range uint64(30) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			scene(t, func(t *testing.T) {
 				random, m := rand.New(rand.NewPCG(seed, 0)), hostileHost()
-				o := open(t, m, Options{})
+				o := open(t, m, Options{Record: history.Record})
 				o.press([]string{"", "* s y", "* r y"}[seed%3])
 				begun := len(o.c.session.launches)
 				for range 200 {
 					key := ""
 					switch n := random.IntN(20); {
 					case n == 0:
-						o.resize(1+random.IntN(100), 1+random.IntN(30))
+						o.resize(1+random.IntN(170), 1+random.IntN(30))
 					case n == 1 && random.IntN(4) == 0:
 						m.exit(10 + random.IntN(4))
 					case n == 2:
@@ -176,12 +215,13 @@ func TestAnyKeysEventsAndSizes(t *testing.T) {
 					}
 					o.screen()
 					for _, l := range o.c.session.launches[begun:] {
-						if begun++; !l.watch && key != "y" {
+						begun++
+						if !l.story.watching() && key != "y" {
 							t.Fatalf("%q began a plan", key)
 						}
 					}
 					for _, j := range m.jobs {
-						if sent := strings.Join(j.commands, " "); strings.Contains(sent, "kill") && key != "y" {
+						if sent := strings.Join(j.commands, " "); (strings.Contains(sent, "kill") || strings.Contains(sent, "next")) && key != "y" {
 							t.Fatalf("%q sent %s", key, sent)
 						}
 						j.commands = nil

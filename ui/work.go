@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/lipgloss"
 
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/ui/text"
@@ -45,24 +45,24 @@ func trim(details []detail, n int) (lines []string) {
 		}
 	}
 	if hidden := len(details) - len(lines); hidden > 0 && len(lines) > 0 {
-		lines[len(lines)-1] += faint.paint(fmt.Sprintf("  +%d more", hidden))
+		lines[len(lines)-1] += faint.Render(fmt.Sprintf("  +%d more", hidden))
 	}
 	return lines
 }
 
 // work returns a line for each pool and hook, and what else is known of a target's progress.
-func (t *target) work(l layout) (details []detail) {
+func (t *track) work(l layout) (details []detail) {
 	// Where the names allow, these bars line up under the target's.
-	width := min(gutter+l.name+stageColumn-len(detailIndent+"pool "), l.width/5)
+	width := min(signColumn+l.name+stageColumn-len(detailIndent+"pool "), l.width/5)
 	for _, p := range t.pools {
-		width = max(width, ansi.StringWidth(brief(p.Name)))
+		width = max(width, lipgloss.Width(brief(p.Name)))
 	}
 	for _, h := range t.hooks {
-		width = max(width, ansi.StringWidth(brief(h.Name)))
+		width = max(width, lipgloss.Width(brief(h.Name)))
 	}
 	width = min(width, l.width/4)
 	add := func(kind, name, state string, w weight) {
-		details = append(details, detail{detailIndent + faint.paint(kind) + " " + fit(brief(name), width) + "  " + state, w})
+		details = append(details, detail{detailIndent + faint.Render(kind) + " " + fit(brief(name), width) + "  " + state, w})
 	}
 	for _, p := range t.pools {
 		state, w := t.poolState(p, l)
@@ -84,16 +84,16 @@ func (t *target) work(l layout) (details []detail) {
 }
 
 // late reports whether a pool will not be empty by the deadline.
-func (t *target) late(p *pool, now time.Time) bool {
+func (t *track) late(p *pool, now time.Time) bool {
 	_, needs := p.pace(now)
 	return t.counting() && needs > t.left(now)
 }
 
-func (t *target) poolState(p *pool, l layout) (string, weight) {
+func (t *track) poolState(p *pool, l layout) (string, weight) {
 	var dropped, state, pace string
-	tone, w := accent, busy
+	style, w := accent, busy
 	if p.Dropped > 0 {
-		dropped, w = bad.paint(fmt.Sprintf("%d dropped", p.Dropped)), wrong
+		dropped, w = bad.Render(fmt.Sprintf("%d dropped", p.Dropped)), wrong
 	}
 	if p.State == report.Done {
 		if p.Dropped == 0 {
@@ -103,7 +103,7 @@ func (t *target) poolState(p *pool, l layout) (string, weight) {
 		if t.finished {
 			full = "" // it would be taken for a part of the timeline
 		}
-		return join(full, good.paint("done"), faint.paint(fmt.Sprintf("%d completed", p.Completed)), dropped), w
+		return join(full, good.Render("done"), faint.Render(fmt.Sprintf("%d completed", p.Completed)), dropped), w
 	}
 	counts := fmt.Sprintf("%d active", p.Active)
 	if p.Queued != 0 {
@@ -115,26 +115,26 @@ func (t *target) poolState(p *pool, l layout) (string, weight) {
 		if p.left() == 0 {
 			w = idle
 		}
-		return join(bar(0, l.barLen, tone), counts, faint.paint("open"), dropped), w
+		return join(bar(0, l.barLen, style), counts, faint.Render("open"), dropped), w
 	case report.Draining:
 	default:
-		state, tone, w = bad.paint(brief(string(p.State))), bad, wrong
+		state, style, w = bad.Render(brief(string(p.State))), bad, wrong
 	}
 	if rate, needs := p.pace(l.now); rate > 0 && !t.stopped() {
 		pace = "about " + text.Duration(max(needs.Round(time.Second), time.Second))
 		if t.late(p, l.now) {
-			pace, tone, w = warn.paint(pace+", late"), warn, wrong
+			pace, style, w = warn.Render(pace+", late"), warn, wrong
 		}
 		digits := 0
 		if rate < 9.95 {
 			digits = 1
 		}
-		pace = join(pace, faint.paint(fmt.Sprintf("%.*f/s", digits, rate)))
+		pace = join(pace, faint.Render(fmt.Sprintf("%.*f/s", digits, rate)))
 	}
-	return join(bar(share, l.barLen, tone), state, counts, dropped, pace, brief(p.Detail)), w
+	return join(bar(share, l.barLen, style), state, counts, dropped, pace, brief(p.Detail)), w
 }
 
-func (t *target) hookState(h *hook, l layout) (string, weight) {
+func (t *track) hookState(h *hook, l layout) (string, weight) {
 	var count, took string
 	if h.Total > 0 {
 		count = fmt.Sprintf("%d/%d", h.Done, h.Total)
@@ -145,19 +145,19 @@ func (t *target) hookState(h *hook, l layout) (string, weight) {
 	detail := brief(h.Detail)
 	switch {
 	case h.State == report.Pending:
-		return faint.paint("pending"), idle
+		return faint.Render("pending"), idle
 	case h.State == report.Done && took != "":
-		return good.paint("done") + " in " + took, idle
+		return good.Render("done") + " in " + took, idle
 	case h.State == report.Done:
-		return good.paint("done"), idle
+		return good.Render("done"), idle
 	case h.State != report.Running && took != "":
-		return join(bad.paint(brief(string(h.State)))+" after "+took, count, detail), wrong
+		return join(bad.Render(brief(string(h.State)))+" after "+took, count, detail), wrong
 	case h.State != report.Running:
-		return join(bad.paint(brief(string(h.State))), count, detail), wrong
+		return join(bad.Render(brief(string(h.State))), count, detail), wrong
 	case t.stopped() && t.stage.Stage == "":
-		return join(warn.paint("unfinished"), count, detail), wrong
+		return join(warn.Render("unfinished"), count, detail), wrong
 	}
-	running := accent.paint("running")
+	running := accent.Render("running")
 	if !h.began.IsZero() {
 		running += " " + tenths(l.now.Sub(h.began))
 	}
@@ -168,7 +168,7 @@ func (t *target) hookState(h *hook, l layout) (string, weight) {
 }
 
 // gist names what a target is busy with, for a line that has no others under it.
-func (t *target) gist() string {
+func (t *track) gist() string {
 	if t.waiting() {
 		return ""
 	}

@@ -35,8 +35,10 @@ type Work struct {
 	NeedsMS int64
 }
 
-// Past reads the history of a plan's targets.
-func Past(plan event.Plan) map[string][]history.PastStep {
+// expects reports whether a plan of that verb has a time of its own to expect.
+func expects(verb event.Verb) bool { return verb != event.VerbWatch && verb != event.VerbKill }
+
+func pastOf(plan event.Plan) map[string][]history.PastStep {
 	names := make([]string, len(plan.Targets))
 	for i, target := range plan.Targets {
 		names[i] = event.Name(target.Host, target.Name)
@@ -44,9 +46,9 @@ func Past(plan event.Plan) map[string][]history.PastStep {
 	return history.Past(names...)
 }
 
-// Of expects each step to take as long as it usually has, or as the work in hand needs if that is longer.
-func Of(plan event.Plan, past map[string][]history.PastStep, work map[event.ID]Work) Estimate {
-	if plan.Verb == event.VerbWatch || plan.Verb == event.VerbKill {
+// of expects each step to take as long as it usually has, or as the work in hand needs if that is longer.
+func of(plan event.Plan, past map[string][]history.PastStep, work []Work) Estimate {
+	if !expects(plan.Verb) {
 		return Estimate{}
 	}
 	shares := make([]Share, len(plan.Targets))
@@ -58,7 +60,7 @@ func Of(plan event.Plan, past map[string][]history.PastStep, work map[event.ID]W
 		share := &shares[target.ID-1]
 		ms, known := usual(past[event.Name(target.Host, target.Name)], step)
 		if step == event.StopStep {
-			share.Work = work[target.ID]
+			share.Work = work[target.ID-1]
 			ms, known = max(ms, share.NeedsMS), known || share.NeedsMS > 0
 		}
 		if !known {

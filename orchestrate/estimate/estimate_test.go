@@ -44,7 +44,7 @@ func TestEstimate(t *testing.T) {
 		"an abort says nothing":        {pastOfA: stops(event.VerbStop, event.Aborted, 9000), want: 1300, guessed: true},
 	} {
 		past := map[string][]history.PastStep{"a": c.pastOfA, "b": usually(100), "db": usually(300)}
-		got := Of(twoAppsAndAStore(event.VerbStop), past, map[event.ID]Work{1: c.workOfA})
+		got := of(twoAppsAndAStore(event.VerbStop), past, []Work{c.workOfA, {}, {}})
 		if got.TotalMS != c.want || got.Shares[0].Guessed != c.guessed {
 			t.Errorf("%s: %+v, want %d ms", name, got, c.want)
 		}

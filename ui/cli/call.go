@@ -20,6 +20,7 @@ import (
 type call struct {
 	request                  orchestrate.Request
 	dryRun, yes, json, plain bool
+	details                  bool
 	config                   string
 	remote                   remote.Options
 

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"softstop.example/softstop/orchestrate/history"
-	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/ui/text"
 )
 
@@ -42,14 +41,7 @@ func (c *call) printHistory(limit int) error {
 	}
 	table := [][]string{{"ID", "WHEN", "WHO", "WHAT", "RESULT"}}
 	for _, e := range entries {
-		what, result := string(e.Verb)+" "+text.Few(e.Targets), e.Unfinished
-		if e.Count > len(e.Targets) {
-			what = fmt.Sprintf("%s %s", e.Verb, words.Count(e.Count, "target"))
-		}
-		if e.Summary != nil {
-			result = text.Summary(*e.Summary)
-		}
-		table = append(table, []string{e.ID, e.Time.Local().Format(time.DateTime), e.Who(), what, result})
+		table = append(table, []string{e.ID, e.Time.Local().Format(time.DateTime), e.Who(), text.RunSubject(e), text.RunResult(e)})
 	}
 	return printTable(table)
 }

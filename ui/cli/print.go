@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
+	"softstop.example/softstop/orchestrate/estimate"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/orchestrate/words"
@@ -25,6 +24,9 @@ type printer struct {
 	json bool
 	// planShown means that the operator has just read the plan on this terminal.
 	planShown bool
+	details   bool
+	// expect gives the time that a plan is expected to take.
+	expect func(event.Plan) estimate.Estimate
 
 	began time.Time
 	names map[event.ID]string
@@ -36,7 +38,10 @@ type said struct {
 	at    time.Time
 }
 
-func (c *call) printer() *printer { return &printer{json: c.json, last: map[event.Subject]said{}} }
+func (c *call) printer() *printer {
+	nothing := func(event.Plan) estimate.Estimate { return estimate.Estimate{} }
+	return &printer{json: c.json, details: c.details, expect: nothing, last: map[event.Subject]said{}}
+}
 
 // consume is an orchestrate.Consumer. It reads on after a write has failed, so that the feed does not grow.
 func (p *printer) consume(feed *event.Feed, _ func(string)) {
@@ -85,7 +90,7 @@ func (p *printer) lines(e event.Event) []string {
 		if p.planShown || len(body.Targets) == 0 {
 			return nil
 		}
-		return text.Plan(body)
+		return text.Plan(body, p.expect(body), p.details)
 	case event.Summary:
 		return []string{text.Summary(body)}
 	}
@@ -144,24 +149,13 @@ func (p *printer) sentence(e event.Event) string {
 	return text.Event(e)
 }
 
-// printTable aligns cells by their width on a terminal, which text/tabwriter does not know.
+// printTable takes untrusted cells.
 func printTable(rows [][]string) error {
-	widths := map[int]int{}
 	for _, cells := range rows {
 		for i := range cells {
-			if cells[i] = text.Clean(cells[i]); i < len(cells)-1 {
-				widths[i] = max(widths[i], ansi.StringWidth(cells[i]))
-			}
+			cells[i] = text.Clean(cells[i])
 		}
 	}
-	var out strings.Builder
-	for _, cells := range rows {
-		line := ""
-		for i, cell := range cells[:len(cells)-1] {
-			line += cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2)
-		}
-		out.WriteString(strings.TrimRight(line+cells[len(cells)-1], " ") + "\n")
-	}
-	_, err := os.Stdout.WriteString(out.String())
+	_, err := os.Stdout.WriteString(strings.Join(text.Columns(rows), "\n") + "\n")
 	return err
 }

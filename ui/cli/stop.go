@@ -15,6 +15,7 @@ import (
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/estimate"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/history"
 	"softstop.example/softstop/proc/fault"
@@ -99,35 +100,51 @@ func (c *call) carryOutOn(host orchestrate.Host, verb event.Verb) error {
 	}
 	switch {
 	case c.dryRun:
-		if job.Close(); len(plan.Targets) == 0 && !c.json {
-			_, err := fmt.Println(text.Summary(event.Summary{}))
-			return err
-		}
-		return c.printer().print(os.Stdout, []event.Event{{Time: time.Now(), Body: plan}})
+		job.Close()
+		return c.printPlan(host, plan)
 	case draws && !idle:
 		c.exit, err = ui.Run(ui.Options{Host: host, Request: c.request, Job: job, Confirmed: !asks, Record: history.Record})
 		return err
-	case asks && !idle && !confirm(plan):
+	case asks && !idle && !c.confirm(host, plan):
 		job.Close()
 		return fault.New("not confirmed, and nothing was signalled")
 	}
 	printer := c.printer()
-	printer.planShown = asks && isTerminal(os.Stdout)
+	printer.planShown, printer.expect = asks && isTerminal(os.Stdout), estimate.Recall
 	return c.run(job, printer)
 }
 
+func (c *call) printPlan(host orchestrate.Host, plan event.Plan) error {
+	if len(plan.Targets) == 0 && !c.json {
+		_, err := fmt.Println(text.Summary(event.Summary{}))
+		return err
+	}
+	printer := c.printer()
+	printer.expect = func(plan event.Plan) estimate.Estimate { return estimate.Ask(context.Background(), host, plan) }
+	return printer.print(os.Stdout, []event.Event{{Time: time.Now(), Body: plan}})
+}
+
 // confirm asks on the terminal itself, wherever the output goes.
-func confirm(plan event.Plan) bool {
+func (c *call) confirm(host orchestrate.Host, plan event.Plan) bool {
 	terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0)
 	if err != nil {
 		terminal = os.Stdin // a terminal that is not the controlling one
 	} else {
 		defer terminal.Close()
 	}
-	fmt.Fprintf(terminal, "%s\nGo ahead? [y/N] ", strings.Join(text.Plan(plan), "\n"))
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	return answer == "y" || answer == "yes"
+	expected, answers := estimate.Ask(context.Background(), host, plan), bufio.NewReader(os.Stdin)
+	for details := c.details || len(plan.Targets) <= text.FewTargets; ; details = true {
+		choices := "y/N, or d for details"
+		if details {
+			choices = "y/N"
+		}
+		fmt.Fprintf(terminal, "%s\nGo ahead? [%s] ", strings.Join(text.Plan(plan, expected, details), "\n"), choices)
+		answer, _ := answers.ReadString('\n')
+		answer = strings.ToLower(strings.TrimSpace(answer))
+		if answer != "d" {
+			return answer == "y" || answer == "yes"
+		}
+	}
 }
 
 // run carries out a confirmed plan with line or JSON output.

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/term"
 	"golang.org/x/sys/unix"
 )
@@ -18,6 +19,9 @@ import (
 // them holds only a few of the report's many writes, which keeps softstop alive until the terminal has been restored:
 // a shell that got it back sooner would take raw mode for its own settings.
 const guardName = "softstop-terminal-guard"
+
+// leave undoes all that the console sets.
+const leave = ansi.ResetStyle + ansi.SetModeAutoWrap + ansi.ResetModeBracketedPaste + ansi.ResetModeAltScreenSaveCursor + ansi.ShowCursor
 
 // Whatever program opens a terminal must be able to be its guard.
 func init() {

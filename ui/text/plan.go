@@ -2,118 +2,194 @@ package text
 
 import (
 	"fmt"
-	"slices"
+	"strconv"
 	"strings"
+	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
+	"softstop.example/softstop/orchestrate"
+	"softstop.example/softstop/orchestrate/estimate"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/words"
 )
 
-// Name writes a target's name, with its host if it has one.
-func Name(host, name string) string { return Clean(event.Name(host, name)) }
+// FewTargets is how many targets fit on a screen with all their details.
+const FewTargets = 3
 
-// Names writes the name of each target of a plan. Those that share a name are told apart by PID.
-func Names(plan event.Plan) []string {
-	names, uses := make([]string, len(plan.Targets)), map[string]int{}
-	for i, target := range plan.Targets {
-		names[i] = Name(target.Host, target.Name)
-		uses[names[i]]++
+// Plan writes a plan as lines: a heading, the warnings, and a row for each target in the order of stopping. With
+// details, or with few targets, each row has its stages under it.
+func Plan(plan event.Plan, expected estimate.Estimate, details bool) []string {
+	lines := []string{PlanHeading(plan, expected)}
+	for _, warning := range Warnings(plan) {
+		lines = append(lines, "  warning: "+warning)
 	}
-	for i, target := range plan.Targets {
-		if uses[names[i]] > 1 {
-			names[i] += fmt.Sprintf(" (%d)", target.PID)
+	rows := PlanRows(plan, expected)
+	cells := make([][]string, len(rows))
+	for i, row := range rows {
+		cells[i] = []string{row.Round, row.Name, row.Process, row.Expected, row.Stages}
+	}
+	indent := "    "
+	if len(rows) > 0 && rows[0].Round != "" {
+		indent += "       "
+	}
+	for i, line := range Columns(cells) {
+		lines = append(lines, "  "+line)
+		if !details && len(rows) > FewTargets {
+			continue
+		}
+		for _, fact := range Facts(plan, rows[i].Target) {
+			lines = append(lines, fmt.Sprintf("%s%-*s%s", indent, LabelWidth, fact.Label, fact.Text))
 		}
 	}
-	return names
+	if basis := Basis(expected); basis != "" {
+		lines = append(lines, "  "+basis)
+	}
+	return lines
 }
 
-// Plan writes a plan as lines: a heading, then each target with its details indented under it.
-func Plan(plan event.Plan) []string {
+// Columns aligns cells by their width on a terminal, which text/tabwriter does not know. A column that is empty
+// throughout takes no room.
+func Columns(rows [][]string) []string {
+	widths := map[int]int{}
+	for _, cells := range rows {
+		for i, cell := range cells {
+			widths[i] = max(widths[i], ansi.StringWidth(cell))
+		}
+	}
+	lines := make([]string, len(rows))
+	for n, cells := range rows {
+		var line strings.Builder
+		for i, cell := range cells {
+			line.WriteString(cell)
+			if widths[i] > 0 && i < len(cells)-1 {
+				line.WriteString(strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2))
+			}
+		}
+		lines[n] = strings.TrimRight(line.String(), " ")
+	}
+	return lines
+}
+
+// PlanHeading writes what a plan does and how long it takes: "Plan: stop 13 targets, about 14s (16m40s at worst)".
+func PlanHeading(plan event.Plan, expected estimate.Estimate) string {
 	heading := fmt.Sprintf("Plan: %s %s", plan.Verb, words.Count(len(plan.Targets), "target"))
 	if plan.Parallel > 0 {
 		heading += fmt.Sprintf(", %d at a time", plan.Parallel)
 	}
-	if plan.WorstMS > 0 {
-		heading += ", " + MS(plan.WorstMS) + " at worst"
+	worst := MS(plan.WorstMS) + " at worst"
+	switch {
+	case expected.TotalMS > 0:
+		heading += ", " + About(expected.TotalMS) + words.Aside(worst)
+	case plan.WorstMS > 0:
+		heading += ", " + worst
 	}
-	if plan.WorstMS > 0 && (plan.Verb == event.VerbStop || plan.Verb == event.VerbRestart) {
-		heading += " unless extended"
-	}
-	lines := []string{Clean(heading)}
-	for _, warning := range plan.Warnings {
-		lines = append(lines, Clean("  warning: "+warning))
-	}
-	for _, target := range plan.Targets {
-		facts := []string{"not running"}
-		if target.PID != 0 {
-			facts = []string{fmt.Sprintf("PID %d", target.PID), "user " + target.User}
-		}
-		if target.Role != "app" {
-			facts = append(facts, target.Role)
-		}
-		lines = append(lines, Clean(fmt.Sprintf("%d. %s (%s)", target.ID, Name(target.Host, target.Name), strings.Join(facts, ", "))))
-		for _, line := range Target(plan, target) {
-			lines = append(lines, "   "+line)
-		}
-	}
-	return lines
+	return Clean(heading)
 }
 
-// TargetColumn is where the second of the two columns of Target begins.
-const TargetColumn = 11
-
-// Target writes what one target waits for, its stages and its warnings.
-func Target(plan event.Plan, target event.Target) (lines []string) {
-	add := func(head, rest string) { lines = append(lines, Clean(fmt.Sprintf("%-*s%s", TargetColumn, head, rest))) }
-	waits := Waits(plan, target, plan.Verb.Steps()[0])
-	for len(waits) > 0 {
-		reason := waits[0].Reason
-		var names []string
-		waits = slices.DeleteFunc(waits, func(w event.Wait) bool {
-			if w.Reason == reason {
-				names = append(names, Name(hostOf(plan, w.ID), w.Name))
-			}
-			return w.Reason == reason
-		})
-		add("waits for", Few(names)+" ("+reason+")")
+// About writes a time that is only expected.
+func About(ms int64) string {
+	if ms < 1000 {
+		return "under 1s"
 	}
-	for _, stage := range target.Stages {
-		what := stage.Action + ", up to " + MS(stage.TimeoutMS)
-		if stage.Skipped {
-			what = "skipped"
-		}
-		if stage.Reason != "" {
-			what += " (" + stage.Reason + ")"
-		}
-		add(string(stage.Stage), what)
-	}
-	for _, warning := range target.Warnings {
-		add("warning", warning)
-	}
-	return lines
+	return "about " + Duration((time.Duration(ms) * time.Millisecond).Round(time.Second))
 }
 
-func hostOf(plan event.Plan, id event.ID) string {
-	if id < 1 || int(id) > len(plan.Targets) {
+// Basis says what an expected time rests on, or "" if there is none.
+func Basis(expected estimate.Estimate) string {
+	if expected.TotalMS == 0 {
 		return ""
 	}
-	return plan.Targets[id-1].Host
-}
-
-// Waits lists the targets that a step waits for. Starts go in the reverse order of stops.
-func Waits(plan event.Plan, target event.Target, step event.Step) (waits []event.Wait) {
-	if step == event.StopStep {
-		return slices.Clone(target.WaitsFor)
-	}
-	for _, other := range plan.Targets {
-		for _, wait := range other.WaitsFor {
-			if wait.ID == target.ID {
-				waits = append(waits, event.Wait{ID: other.ID, Name: other.Name, Reason: wait.Reason})
-			}
+	guessed, known := 0, 0
+	for _, share := range expected.Shares {
+		if share.Guessed {
+			guessed++
+		} else if share.MS > 0 {
+			known++
 		}
 	}
-	return waits
+	switch {
+	case guessed == 0:
+		return "The time is from the history and work in hand."
+	case known == 0:
+		return "The time is a guess, with no history."
+	}
+	return "The time is from the history, with " + words.Count(guessed, "guess") + "."
 }
 
-// Few joins the first few names.
-func Few(names []string) string { return Clean(words.Few(names, ", ")) }
+// Warnings writes every warning of a plan. One that several targets have is given once.
+func Warnings(plan event.Plan) (lines []string) {
+	for _, warning := range plan.Warnings {
+		lines = append(lines, Clean(warning))
+	}
+	var warned grouped
+	for i, name := range Names(plan) {
+		for _, warning := range plan.Targets[i].Warnings {
+			warned.add(warning, name)
+		}
+	}
+	for _, warning := range warned.keys {
+		if len(plan.Targets) == 1 {
+			lines = append(lines, Clean(warning))
+		} else {
+			lines = append(lines, Few(warned.names[warning])+": "+Clean(warning))
+		}
+	}
+	return lines
+}
+
+// PlanRow is the line of a target in a plan.
+type PlanRow struct {
+	Target event.Target
+	// Round is "first", "then" or "last" on the first of the targets that go together.
+	Round                           string
+	Name, Process, Expected, Stages string
+}
+
+// PlanRows writes a row for each target, in the order in which they begin.
+func PlanRows(plan event.Plan, expected estimate.Estimate) (rows []PlanRow) {
+	names, rounds := Names(plan), orchestrate.Rounds(plan)
+	for n, round := range rounds {
+		for i, target := range round {
+			row := PlanRow{Target: target, Name: names[target.ID-1], Process: process(target), Stages: Stages(target)}
+			if i == 0 {
+				row.Round = roundName(n, len(rounds))
+			}
+			if expected.Shares != nil {
+				row.Expected = share(expected.Shares[target.ID-1])
+			}
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+func roundName(n, rounds int) string {
+	switch {
+	case rounds == 1:
+		return ""
+	case n == 0:
+		return "first"
+	case n == rounds-1:
+		return "last"
+	}
+	return "then"
+}
+
+func process(target event.Target) string {
+	if target.PID == 0 {
+		return "not running"
+	}
+	return Clean(strings.TrimSpace("PID " + strconv.Itoa(target.PID) + " " + target.User))
+}
+
+func share(share estimate.Share) string {
+	var parts []string
+	if share.MS > 0 && !share.Guessed {
+		parts = append(parts, MS(share.MS))
+	}
+	if share.InHand > 0 {
+		parts = append(parts, fmt.Sprintf("%d in hand", share.InHand))
+	}
+	return strings.Join(parts, ", ")
+}
