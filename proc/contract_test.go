@@ -221,7 +221,9 @@ func TestOrphansAreFollowedAndForeignersLeft(t *testing.T) {
 			t.Fatal(err)
 		}
 		awaitLife(t, tree, false, 2)
-		if first, second := tree.Sweep(), tree.Sweep(); len(first) != 2 || len(second) != 0 {
+		first, _ := tree.Sweep(false)
+		second, _ := tree.Sweep(false)
+		if len(first) != 2 || len(second) != 0 {
 			t.Errorf("swept %v, then %v", first, second)
 		}
 		awaitLife(t, tree, false, 0)

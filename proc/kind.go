@@ -45,13 +45,10 @@ func (p *Process) Kind() Kind {
 		// A shell that reads its commands as they come is someone's session, terminal or not.
 		return Shell
 	}
-	switch p.Name() {
-	case "sudo", "doas", "su", "runuser", "timeout", "flock", "time", "npm", "npm-cli.js":
+	if p.runsCommand() {
 		return Wrapper
-	case "go":
-		if slices.Contains(p.Args(), "run") {
-			return Wrapper
-		}
+	}
+	switch p.Name() {
 	case "tee", "cat", "logger", "ts", "rotatelogs", "cronolog", "svlogd", "multilog", "s6-log", "systemd-cat":
 		return Logger
 	case "sshd", "sshd-session", "dropbear", "mosh-server", "tmux", "screen", "SCREEN", "zellij":
@@ -67,4 +64,32 @@ func (p *Process) Kind() Kind {
 		}
 	}
 	return Ordinary
+}
+
+// runsCommand reports whether the process is a program that only runs a command. TERM to most of these never reaches
+// the command, or cuts it short.
+func (p *Process) runsCommand() bool {
+	given := func(words ...string) bool {
+		return slices.ContainsFunc(p.Args(), func(arg string) bool { return slices.Contains(words, arg) })
+	}
+	switch name := p.Name(); name {
+	case "sudo", "doas", "su", "runuser", "timeout", "flock", "time",
+		"npm", "npm-cli.js", "yarn", "yarn.js", "pnpm", "pnpm.cjs", "nodemon", "nodemon.js":
+		return true
+	case "go", "uv":
+		return given("run", "uvx")
+	case "org.codehaus.plexus.classworlds.launcher.Launcher": // Maven
+		return given("spring-boot:run", "quarkus:dev", "exec:exec")
+	case "jsvc", "jsvc.exec":
+		// The JVM is a fork of its controller, with the same command line.
+		return p.Parent() != nil && p.Parent().Program() != p.Program()
+	default:
+		// A project's own copy of Yarn, as in yarn-4.5.0.cjs.
+		return strings.HasPrefix(name, "yarn-") && strings.HasSuffix(name, ".cjs")
+	}
+}
+
+// IsShim reports whether a process passes signals to its one command, and exits with it.
+func (p *Process) IsShim() bool {
+	return slices.Contains([]string{"tini", "tini-static", "docker-init", "podman-init", "catatonit", "dumb-init"}, p.Name())
 }

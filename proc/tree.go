@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"softstop.example/softstop/proc/fault"
 )
@@ -19,13 +18,14 @@ type Tree struct {
 
 	mu      sync.Mutex
 	members []*member // the living, parents first
-	swept   bool
 	life    Life
 }
 
 type member struct {
 	*Process
 	Handle
+	asking
+	// parent is nil for the main process, and for one that was adopted.
 	parent        *member
 	exited, swept bool
 	// unchecked is set from a signal until the process is known not to be suspended.
@@ -72,7 +72,8 @@ func (t *Tree) Refresh() (Life, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	_, err := t.refresh()
-	if t.life.Main, t.life.Others = !t.main.exited, len(t.members); t.life.Main {
+	t.life.Main, t.life.Others = !t.main.exited, len(t.members)
+	if t.life.Main {
 		t.life.Others--
 	}
 	return t.life, err
@@ -82,7 +83,8 @@ func (t *Tree) refresh() (added int, failure error) {
 	var childrenOf func(int) []int
 	known := make(map[int]bool, len(t.members))
 	t.members = slices.DeleteFunc(t.members, func(m *member) bool {
-		if m.exited = m.Exited(); !m.exited {
+		m.exited = m.Exited()
+		if !m.exited {
 			m.wake()
 			known[m.PID] = true
 			return false
@@ -100,10 +102,13 @@ func (t *Tree) refresh() (added int, failure error) {
 			if known[pid] || parent.Kind().Hosts() {
 				continue
 			}
-			child, err := t.adopt(parent, pid)
+			child, err := t.pinChild(parent, pid)
 			if child != nil {
 				t.members, known[pid] = append(t.members, child), true
 				added++
+				if parent.Kind() == Script && parent.Handles(TERM) {
+					parent.mayKill() // now, so that no file is read when its signal is due
+				}
 			} else if err != nil && !errors.Is(err, ErrGone) {
 				failure = err
 			}
@@ -131,26 +136,70 @@ func (t *Tree) bury(m *member) {
 	}
 }
 
-// adopt pins first and reads after. If neither process has exited by the end, the reading was of these two.
-func (t *Tree) adopt(parent *member, pid int) (*member, error) {
+// pin falls back on the start time, since a tree can outgrow any limit on descriptors after its first signal.
+func (t *Tree) pin(pid int) (Handle, error) {
 	handle, err := t.sys.Pin(pid)
-	if errors.Is(err, ErrDescriptors) { // a tree can outgrow any limit after its first signal
-		handle, err = stamp(t.sys, pid)
+	if errors.Is(err, ErrDescriptors) {
+		return stamp(t.sys, pid)
 	}
+	return handle, err
+}
+
+// pinChild pins first and reads after. If neither process has exited by the end, the reading was of these two.
+func (t *Tree) pinChild(parent *member, pid int) (*member, error) {
+	handle, err := t.pin(pid)
 	if err != nil {
 		return nil, err
 	}
 	child := Read(t.sys, pid)
 	if child.hidden() {
+		handle.Close()
 		// It could be a data store, or have one under it.
-		err = fault.New("%s has a child, PID %d, that is hidden from this user", parent.Process, pid).Try("run softstop with sudo")
-	} else if child.Stat().PPID == parent.PID && !t.foreign(child) && !handle.Exited() && !parent.Exited() {
-		if err = handle.OnExit(t.changed); err == nil {
-			return &member{Process: child, Handle: handle, parent: parent}, nil
-		}
+		return nil, fault.New("%s has a child, PID %d, that is hidden from this user", parent.Process, pid).Try("run softstop with sudo")
 	}
-	handle.Close()
-	return nil, err
+	belongs := child.Stat().PPID == parent.PID && !t.foreign(child)
+	if !belongs || handle.Exited() || parent.Exited() {
+		handle.Close()
+		return nil, nil
+	}
+	return t.follow(child, handle, parent)
+}
+
+func (t *Tree) follow(p *Process, handle Handle, parent *member) (*member, error) {
+	if err := handle.OnExit(t.changed); err != nil {
+		handle.Close()
+		return nil, err
+	}
+	return &member{Process: p, Handle: handle, parent: parent}, nil
+}
+
+// Adopt makes a member of a process that does not descend from the main one, such as a helper of the same start, and
+// of its descendants. Adopt parents before their children. One that has exited, or is foreign, is left out.
+func (t *Tree) Adopt(p *Process) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if slices.ContainsFunc(t.members, func(m *member) bool { return m.PID == p.PID }) {
+		return nil
+	}
+	p.Stat() // before the pin, to compare with after it
+	handle, err := t.pin(p.PID)
+	if errors.Is(err, ErrGone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	now := p.Again()
+	if !now.Continues(p) || t.foreign(now) || handle.Exited() {
+		handle.Close()
+		return nil
+	}
+	m, err := t.follow(now, handle, nil)
+	if err != nil {
+		return err
+	}
+	t.members = append(t.members, m)
+	_, err = t.refresh()
+	return err
 }
 
 // Members lists the living as of the last listing, parents first.
@@ -168,7 +217,7 @@ func (t *Tree) Members() []*Process {
 func (t *Tree) Signal(sig Signal) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	err := t.main.deliver(sig)
+	err := t.deliver(t.main, sig)
 	for _, m := range t.members {
 		if err == nil && m != t.main && m.Stat().Suspended {
 			_ = m.Signal(CONT)
@@ -177,11 +226,21 @@ func (t *Tree) Signal(sig Signal) error {
 	return err
 }
 
+// Expect stands in for Signal when something else is about to send sig to the main process.
+func (t *Tree) Expect(sig Signal) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.beforeSignal(t.main, sig)
+	t.main.unchecked = true
+}
+
 // deliver wakes a suspended process, which would otherwise hold the signal for ever. One that was not suspended when
 // it was pinned is looked at by the next listing, if it is still there.
-func (m *member) deliver(sig Signal) error {
+func (t *Tree) deliver(m *member, sig Signal) error {
+	t.beforeSignal(m, sig)
 	err := m.Signal(sig)
-	if m.unchecked = err == nil; m.Stat().Suspended {
+	m.unchecked = err == nil
+	if m.Stat().Suspended {
 		m.wake()
 	}
 	return err
@@ -194,88 +253,24 @@ func (m *member) wake() {
 	m.unchecked = false
 }
 
-// disown lets go of members that have become foreign since they were seen, by an exec, and of what runs under them.
+// disown reads the descendants again, since an exec may have changed them. It lets go of those that have become
+// foreign, and of what runs under those.
 func (t *Tree) disown() {
 	left := map[*member]bool{}
 	t.members = slices.DeleteFunc(t.members, func(m *member) bool {
-		if m != t.main && (left[m.parent] || t.foreign(m.Again())) {
+		if m == t.main {
+			return false
+		}
+		now := m.Again()
+		if now.Name() != "" && now.Status().UID >= 0 && now.Running() && !m.Exited() {
+			m.Process = now
+		}
+		if left[m.parent] || t.foreign(now) {
 			left[m] = true
 			m.Close()
 		}
 		return left[m]
 	})
-}
-
-// Sweep sends TERM, once each, to what has outlived the main process, and returns whom it reached. What those start
-// after that is their own clean-up, and is left alone until it is orphaned in its turn.
-func (t *Tree) Sweep() (reached []*Process) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	due := func(m *member) bool { return !m.swept && (!t.swept || m.parent.exited) }
-	if slices.ContainsFunc(t.members, due) {
-		t.disown()
-	}
-	for _, m := range t.members {
-		if due(m) {
-			m.swept = true
-			if m.deliver(TERM) == nil {
-				reached = append(reached, m.Process)
-			}
-		}
-	}
-	t.swept = true
-	return reached
-}
-
-// Kill kills the whole tree and returns how many it reached. A tree that forks outruns a list, so each process is
-// suspended first, until a listing finds nothing new.
-func (t *Tree) Kill() (killed int, failure error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.disown()
-	suspended := map[*member]bool{}
-	// The limit is for a forking parent that cannot be suspended. It is not a time, which a busy host would use up.
-	for range 32 {
-		var asked []*member
-		for _, m := range t.members {
-			if !suspended[m] && !t.mirrored(m) && m.Signal(STOP) == nil {
-				asked = append(asked, m)
-			}
-			suspended[m] = true
-		}
-		awaitSuspended(asked)
-		if added, _ := t.refresh(); added == 0 {
-			break
-		}
-	}
-	// Children go first. The death of a parent can make the kernel continue a suspended process group.
-	for _, m := range slices.Backward(t.members) {
-		if err := m.Signal(KILL); err == nil {
-			killed, m.kills = killed+1, m.kills+1
-		} else if !errors.Is(err, ErrGone) {
-			failure = err
-		}
-	}
-	return killed, failure
-}
-
-// mirrored reports whether the parent of the main process suspends itself when its child is suspended, as su and
-// sudo do. Nothing would continue it.
-func (t *Tree) mirrored(m *member) bool {
-	return m == t.main && m.Parent() != nil && m.Parent().Kind() == Wrapper
-}
-
-// awaitSuspended gives up soon, since a process in uninterruptible sleep never gets there.
-func awaitSuspended(members []*member) {
-	limit := time.Now().Add(50 * time.Millisecond)
-	for _, m := range members {
-		for pause := 20 * time.Microsecond; time.Now().Before(limit); pause *= 2 {
-			if now := m.Again(); now.Stat().Suspended || !now.Running() {
-				break
-			}
-			time.Sleep(pause)
-		}
-	}
 }
 
 // Close lets go of every process.

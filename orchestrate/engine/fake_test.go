@@ -123,16 +123,16 @@ func (f *fake) Signal(sig proc.Signal) error {
 	return nil
 }
 
-func (f *fake) Sweep() []string {
+func (f *fake) Sweep(bool) (reached, spared []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.swept || !f.childLive {
-		return nil
+	if f.swept || !f.childLive || f.main {
+		return nil, nil
 	}
 	f.swept = true
 	f.record(proc.TERM, false)
 	f.after(f.childExitsIn, func() { f.childLive = false })
-	return []string{"child"}
+	return []string{"child"}, nil
 }
 
 func (f *fake) Kill() (int, error) {

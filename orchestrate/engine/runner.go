@@ -44,6 +44,7 @@ type runner struct {
 	taken    []policy.Guard
 	launched map[string]int
 	inquiry  inquiry
+	sweeping sweeping
 	ledger   ledger
 }
 

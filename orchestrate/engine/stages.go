@@ -7,7 +7,6 @@ import (
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/report"
-	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc"
 )
 
@@ -111,7 +110,7 @@ func (r *runner) awaitExit(todo *actions) ending {
 		end := r.await(done)
 		asksOperator := r.policy.Spared != "" && r.attended && !r.life.Gone()
 		switch {
-		case end == nextOrdered:
+		case end == nextOrdered, end == timeUp && r.sweepAtDeadline():
 		case end == timeUp && asksOperator:
 			r.note("is out of time: " + r.evidence().Line)
 			r.held, r.Deadline = true, time.Time{}
@@ -121,16 +120,6 @@ func (r *runner) awaitExit(todo *actions) ending {
 		default:
 			return end
 		}
-	}
-}
-
-// sweep gives TERM to what has outlived the main process.
-func (r *runner) sweep() {
-	if r.life.Main || r.life.Others == 0 {
-		return
-	}
-	if reached := r.System.Sweep(); len(reached) > 0 {
-		r.emit(event.Signal{Signal: proc.TERM.String(), To: words.Few(reached, "; ")})
 	}
 }
 

@@ -37,8 +37,9 @@ type System interface {
 
 	// Signal reaches the main process.
 	Signal(proc.Signal) error
-	// Sweep sends TERM to what has newly outlived the main process, and names those.
-	Sweep() []string
+	// Sweep sends TERM to what has outlived the main process. It names those, and those that it leaves to finish by
+	// themselves. The last sweep before a kill spares none.
+	Sweep(last bool) (reached, spared []string)
 	// Kill returns how many processes it reached.
 	Kill() (int, error)
 	// Perform takes a Command, Call, Write or SupervisorStop, and passes on its lines of output.

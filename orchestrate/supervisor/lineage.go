@@ -46,7 +46,7 @@ func (l *lineage) reachOf(at int) reach {
 		switch {
 		case l.hasSibling(parent, child):
 			return contained
-		case isShim(parent):
+		case parent.IsShim():
 		case parent.Kind().Wraps():
 			found = max(found, wrapped)
 		case mayLaunch(parent, child):
@@ -61,18 +61,13 @@ func (l *lineage) reachOf(at int) reach {
 func (l *lineage) hasSibling(parent, child *proc.Process) bool {
 	return slices.ContainsFunc(l.childrenOf(parent), func(other *proc.Process) bool {
 		// A shim also adopts orphans, which are younger than its command.
-		adopted := isShim(parent) && !other.Stat().Started.Before(child.Stat().Started)
+		adopted := parent.IsShim() && !other.Stat().Started.Before(child.Stat().Started)
 		return other != child && other.Kind() != proc.Logger && !adopted
 	})
 }
 
 func mayLaunch(parent, child *proc.Process) bool {
 	return parent.Kind() == proc.Ordinary && child.Stat().Started.Sub(parent.Stat().Started) < launchTime
-}
-
-// isShim reports whether a process passes signals to its one command, and exits with it.
-func isShim(p *proc.Process) bool {
-	return slices.Contains([]string{"tini", "tini-static", "docker-init", "podman-init", "catatonit", "dumb-init"}, p.Name())
 }
 
 // indexOf finds a PID in the line, or returns -1.
@@ -92,7 +87,7 @@ func (l *lineage) isLookedThrough(parent, child *proc.Process) bool {
 	switch {
 	case parent.PID == 1:
 		return false
-	case parent.Kind().Wraps(), isShim(parent):
+	case parent.Kind().Wraps(), parent.IsShim():
 		return true
 	}
 	isWorker := parent.Name() == child.Name() && l.hasSibling(parent, child)

@@ -28,7 +28,7 @@ func NewNames(table *proc.Table) *Names {
 func (n *Names) Of(p *proc.Process) (name string, supervised bool) {
 	top := p
 	for _, up := range n.table.Ancestors(p) {
-		if !up.Kind().Wraps() && !isShim(up) {
+		if !up.Kind().Wraps() && !up.IsShim() {
 			return n.nameUnder(up, top)
 		}
 		top = up

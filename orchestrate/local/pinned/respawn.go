@@ -3,7 +3,6 @@ package pinned
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -33,15 +32,9 @@ func Loops(shell *proc.Process) bool {
 		// What an interactive shell runs cannot be read, but it forks itself for a loop in the background.
 		return shell.Parent() != nil && slices.Equal(shell.Parent().Args(), shell.Args())
 	case proc.Script:
-		text := shell.Command()
-		if script := shell.Script(); script != "" {
-			if !filepath.IsAbs(script) {
-				script = filepath.Join(shell.Cwd(), script)
-			}
-			source, err := shell.View().ReadFile(script, 1<<18)
-			if text = string(source); err != nil {
-				return true
-			}
+		text, readable := shell.ShellSource()
+		if !readable {
+			return true
 		}
 		return (strings.Contains(text, "while") || strings.Contains(text, "until") || strings.Contains(text, "((")) &&
 			loopWords().MatchString(text)

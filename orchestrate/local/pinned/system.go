@@ -40,6 +40,8 @@ type System struct {
 	exits   relay
 	// counted is set once the wrapper knows that this server has gone, and wrapping if it was the last.
 	counted, wrapping bool
+	// forwarded is set while the main process has had its TERM only by way of the wrapper.
+	forwarded bool
 	// stopped records that the supervisor's stop has succeeded.
 	stopped atomic.Bool
 
@@ -133,15 +135,33 @@ func (s *System) Life() (proc.Life, error) {
 }
 
 // Signal implements engine.System.
-func (s *System) Signal(sig proc.Signal) error { return s.tree.Signal(sig) }
+func (s *System) Signal(sig proc.Signal) error {
+	if sig == proc.TERM && s.Wrapper != nil && s.Wrapper.Forwards {
+		s.tree.Expect(sig)
+		s.forwarded = s.Wrapper.term()
+	}
+	if sig == proc.TERM && s.forwarded {
+		return nil
+	}
+	return s.tree.Signal(sig)
+}
 
 // Sweep implements engine.System.
-func (s *System) Sweep() (names []string) {
-	reached := s.tree.Sweep()
+func (s *System) Sweep(last bool) (reached, spared []string) {
+	asked, left := s.tree.Sweep(last)
 	if s.wrapping {
-		reached = append(reached, s.Wrapper.sweep()...)
+		more, alsoLeft := s.Wrapper.sweep(last)
+		asked, left = append(asked, more...), append(left, alsoLeft...)
 	}
-	for _, p := range reached {
+	// The trap may have been for something else.
+	if last && s.forwarded && s.tree.Signal(proc.TERM) == nil {
+		s.forwarded, asked = false, append(asked, s.Main)
+	}
+	return names(asked), names(left)
+}
+
+func names(processes []*proc.Process) (names []string) {
+	for _, p := range processes {
 		names = append(names, p.String())
 	}
 	return names

@@ -102,16 +102,17 @@ func (p *planner) pinWrappers() error {
 	if p.Settings.DrainOnly {
 		return nil
 	}
-	servers := map[*proc.Process][]int{}
+	servers := map[*proc.Process][]*proc.Process{}
 	for _, found := range p.found {
 		if found.Wrapper != nil {
-			servers[found.Wrapper] = append(servers[found.Wrapper], found.Main.PID)
+			servers[found.Wrapper] = append(servers[found.Wrapper], found.Main)
 		}
 	}
-	for main, pids := range servers {
+	for main, under := range servers {
 		foreign := p.noteForeign(main)
-		w, err := pinned.PinWrapper(p.Table, main, len(pids), func(other *proc.Process) bool {
-			return slices.Contains(pids, other.PID) || foreign(other)
+		w, err := pinned.PinWrapper(p.Table, main, under, func(other *proc.Process) bool {
+			isServer := slices.ContainsFunc(under, func(server *proc.Process) bool { return server.PID == other.PID })
+			return isServer || foreign(other)
 		})
 		if err != nil {
 			return err
