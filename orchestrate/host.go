@@ -86,6 +86,10 @@ type Settings struct {
 	DrainOnly    bool           `json:"drain_only,omitempty"`
 	NoAttach     bool           `json:"no_attach,omitempty"`
 	Parallel     int            `json:"parallel,omitempty"`
+	// Hold is how long new clients wait for the new process in a restart.
+	Hold      *time.Duration `json:"hold,omitempty"`
+	Delay     *time.Duration `json:"delay,omitempty"`
+	KeepGoing bool           `json:"keep_going,omitempty"`
 }
 
 // Request asks for a plan.

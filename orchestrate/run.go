@@ -30,7 +30,8 @@ type Run struct {
 // Begin carries out a job's plan, and closes the job at the end. An error means that nothing was sent.
 func Begin(job Job, consumers ...Consumer) (*Run, error) {
 	plan := job.Plan()
-	r := &Run{job: job, began: time.Now(), done: make(chan struct{}), schedule: newSchedule(plan, job.Send)}
+	r := &Run{job: job, began: time.Now(), done: make(chan struct{})}
+	r.schedule = newSchedule(plan, r.pause, job.Send)
 	r.summary.Counts = map[event.Outcome]int{}
 	for range consumers {
 		r.feeds = append(r.feeds, event.NewFeed())
@@ -48,6 +49,17 @@ func Begin(job Job, consumers ...Consumer) (*Run, error) {
 		r.consumers.Go(func() { consume(r.feeds[i], r.warn) })
 	}
 	return r, nil
+}
+
+// pause is the schedule's timer, and is called with the lock held.
+func (r *Run) pause(ms int64, then func()) {
+	time.AfterFunc(time.Duration(ms)*time.Millisecond, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if !r.over {
+			then()
+		}
+	})
 }
 
 func (r *Run) publish(e event.Event) {
@@ -87,12 +99,13 @@ func (r *Run) emit(e event.Event) {
 	// The start of what was never stopped is no news.
 	if result.Step == event.StopStep || !r.schedule.leftRunning(e.ID) {
 		result.AlreadyStopped = result.Outcome == event.Stopped && e.PID == 0
-		if e.Body = result; result.AlreadyStopped {
+		e.Body = result
+		if result.AlreadyStopped {
 			r.summary.AlreadyStopped++
 		}
 		r.publish(e)
 		r.summary.Counts[result.Outcome]++
-		r.summary.Exit = max(r.summary.Exit, result.Outcome.Exit(r.schedule.verb))
+		r.summary.Exit = max(r.summary.Exit, result.Outcome.Exit(r.schedule.plan.Verb))
 	}
 	r.finishIfDone()
 }

@@ -10,13 +10,15 @@ import (
 // schedule decides when each step begins. It sees only results and sends only commands, so the same one serves a
 // single host and many.
 type schedule struct {
-	verb event.Verb
+	plan event.Plan
 	send func(event.Command)
-	// limit is the most steps at a time, or 0.
-	limit, busy int
-	unfinished  int
-	steps       map[stepKey]*step
-	order       []*step
+	// after calls a function when some milliseconds have passed, as it would call any method.
+	after func(ms int64, then func())
+	// busy counts the places that are taken, of plan.Parallel. In a roll a target keeps its place until it is back.
+	busy       int
+	unfinished int
+	steps      map[stepKey]*step
+	order      []*step
 	// ready are the steps that wait only for a free place.
 	ready  []*step
 	opened bool
@@ -36,15 +38,15 @@ type step struct {
 	waiting       int
 	// neededBy names a target that has not stopped and that this stop waits for, directly or not.
 	neededBy string
-	// sent is set once Begin or Skip has been sent, and begun for Begin.
-	sent, begun bool
-	outcome     event.Outcome
+	// sent is set once Begin or Skip has been sent, and placed while it takes up a place.
+	sent, placed bool
+	outcome      event.Outcome
 	// up means that the service is known to run, after a start step.
 	up bool
 }
 
-func newSchedule(plan event.Plan, send func(event.Command)) *schedule {
-	s := &schedule{verb: plan.Verb, send: send, limit: plan.Parallel, steps: map[stepKey]*step{}}
+func newSchedule(plan event.Plan, after func(int64, func()), send func(event.Command)) *schedule {
+	s := &schedule{plan: plan, send: send, after: after, steps: map[stepKey]*step{}}
 	for _, target := range plan.Targets {
 		for _, kind := range plan.Verb.Steps() {
 			st := &step{stepKey: stepKey{target.ID, kind}, name: event.Name(target.Host, target.Name)}
@@ -61,6 +63,11 @@ func newSchedule(plan event.Plan, send func(event.Command)) *schedule {
 	for _, target := range plan.Targets {
 		link(stepKey{target.ID, event.StopStep}, stepKey{target.ID, event.StartStep})
 		for _, wait := range target.WaitsFor {
+			if plan.Roll {
+				link(stepKey{wait.ID, event.StartStep}, stepKey{target.ID, event.StopStep})
+				link(stepKey{wait.ID, event.StartStep}, stepKey{target.ID, event.StartStep})
+				continue
+			}
 			link(stepKey{wait.ID, event.StopStep}, stepKey{target.ID, event.StopStep})
 			link(stepKey{target.ID, event.StartStep}, stepKey{wait.ID, event.StartStep})
 		}
@@ -87,15 +94,12 @@ func (s *schedule) finish(id event.ID, result event.Result) bool {
 	}
 	st.outcome = result.Outcome
 	s.unfinished--
-	if st.begun {
-		s.busy--
-	}
 	if st.step == event.StartStep {
 		st.up = result.Outcome.Reached() || s.leftRunning(id) && s.steps[stepKey{id, event.StopStep}].outcome != event.Unknown
 	}
-	rolling := s.verb == event.VerbRestart && s.limit > 0
-	if s.halt == "" && (rolling && !result.Outcome.Reached() || result.Outcome == event.Unknown) {
-		s.halt = "the roll was halted, because " + st.name + " ended as " + string(result.Outcome)
+	s.halt = cmp.Or(s.halt, s.reasonToHalt(st))
+	if st.placed {
+		s.vacate(st)
 	}
 	for _, next := range st.after {
 		if next.id == st.id || st.waiting == 0 {
@@ -108,16 +112,57 @@ func (s *schedule) finish(id event.ID, result event.Result) bool {
 	return true
 }
 
+// reasonToHalt says why no more may be stopped after a step, or returns "".
+func (s *schedule) reasonToHalt(st *step) string {
+	const halted = "the roll was halted, because "
+	switch {
+	case st.outcome == event.Unknown, s.plan.Roll && !st.outcome.Reached():
+		return halted + st.name + " ended as " + string(st.outcome)
+	case s.plan.Roll && !s.plan.KeepGoing && st.outcome.Exit(s.plan.Verb) == event.ExitLostWork:
+		return halted + st.name + " lost work; --keep-going would go on"
+	}
+	return ""
+}
+
+// vacate frees the place of a step that has ended, after the plan's delay.
+func (s *schedule) vacate(st *step) {
+	start := s.steps[stepKey{st.id, event.StartStep}]
+	switch {
+	case s.plan.Roll && st != start:
+		start.placed = true
+	case s.plan.DelayMS > 0 && s.hasMore():
+		s.after(s.plan.DelayMS, func() {
+			s.busy--
+			s.fill()
+		})
+	default:
+		s.busy--
+	}
+}
+
+// hasMore reports whether a target has yet to begin.
+func (s *schedule) hasMore() bool {
+	first := s.plan.Verb.Steps()[0]
+	// The last in the order is nearly always the one.
+	for _, st := range slices.Backward(s.order) {
+		if st.step == first && !st.sent && st.outcome == "" {
+			return s.halt == ""
+		}
+	}
+	return false
+}
+
 // pass ends the wait of next for first. A target that has gone before its turn keeps its place in the order: what
 // comes after it still waits for what comes before it, and is left running if that does not stop.
 func (s *schedule) pass(first, next *step) {
-	if next.step == event.StopStep {
+	if next.step == event.StopStep && first.step == event.StopStep {
 		if !first.outcome.Reached() {
 			next.neededBy = cmp.Or(next.neededBy, first.name)
 		}
 		next.neededBy = cmp.Or(next.neededBy, first.neededBy)
 	}
-	if next.waiting--; next.waiting > 0 {
+	next.waiting--
+	if next.waiting > 0 {
 		return
 	}
 	if next.outcome == "" {
@@ -141,12 +186,17 @@ func (s *schedule) leftRunning(id event.ID) bool {
 
 // release takes a step that no longer waits for another.
 func (s *schedule) release(st *step) {
-	if reason := st.obstacle(); reason != "" {
+	switch reason := st.obstacle(); {
+	case st.step == event.StopStep && s.plan.Roll && s.halt != "":
+		s.skip(st, s.halt)
+	case reason != "":
 		s.skip(st, reason)
-	} else if st.step == event.StartStep && s.verb == event.VerbRestart {
-		// What is down comes back before anything else goes down. That is what makes a restart roll.
+	case st.placed:
+		s.begin(st)
+	case st.step == event.StartStep && s.plan.Roll:
+		// It has exited by itself, and comes back before anything else goes down.
 		s.ready = slices.Insert(s.ready, 0, st)
-	} else {
+	default:
 		s.ready = append(s.ready, st)
 	}
 }
@@ -174,18 +224,24 @@ func (s *schedule) skip(st *step, reason string) {
 	}
 }
 
+func (s *schedule) begin(st *step) {
+	st.sent = true
+	followed := s.plan.Roll && st.step == event.StartStep && s.hasMore()
+	s.send(event.Command{Op: event.Begin, ID: st.id, Step: st.step, Followed: followed})
+}
+
 func (s *schedule) fill() {
-	for len(s.ready) > 0 && (s.limit == 0 || s.busy < s.limit) {
-		st := s.ready[0]
-		s.ready = s.ready[1:]
-		switch {
+	for ; len(s.ready) > 0; s.ready = s.ready[1:] {
+		switch st := s.ready[0]; {
 		case st.sent || st.outcome != "": // it exited, or the operator acted, while it waited
 		case s.halt != "" && st.step == event.StopStep:
 			s.skip(st, s.halt)
+		case s.plan.Parallel > 0 && s.busy >= s.plan.Parallel:
+			return
 		default:
-			st.sent, st.begun = true, true
+			st.placed = true
 			s.busy++
-			s.send(event.Command{Op: event.Begin, ID: st.id, Step: st.step})
+			s.begin(st)
 		}
 	}
 }

@@ -100,7 +100,7 @@ func TestRandomGraphs(t *testing.T) {
 			}
 			r.Shuffle(len(targets), func(a, b int) { targets[a], targets[b] = targets[b], targets[a] })
 			j := &timedJob{}
-			j.plan, _ = orchestrate.Arrange(verb, targets, file, limit)
+			j.plan, _ = orchestrate.Arrange(verb, targets, file, orchestrate.Settings{Parallel: limit})
 			summary := carryOut(t, j)
 			if summary.Exit != 0 || len(j.spans) != len(targets)*len(verb.Steps()) {
 				t.Fatalf("seed %d: %+v after %v", seed, summary, j.order)
@@ -113,8 +113,18 @@ func TestRandomGraphs(t *testing.T) {
 			for _, s := range file.Services {
 				before("stop "+s.Name, "start "+s.Name)
 				for _, needed := range s.DependsOn {
+					if j.plan.Roll {
+						before("start "+needed, "stop "+s.Name)
+						continue
+					}
 					before("stop "+s.Name, "stop "+needed)
 					before("start "+needed, "start "+s.Name)
+				}
+			}
+			if j.plan.Roll { // a service is down from its stop until it has started
+				for _, s := range file.Services {
+					j.spans["stop "+s.Name] = span{j.spans["stop "+s.Name].from, j.spans["start "+s.Name].to}
+					delete(j.spans, "start "+s.Name)
 				}
 			}
 			for key, at := range j.spans {
@@ -138,16 +148,21 @@ func TestRandomGraphs(t *testing.T) {
 
 func TestOrderAndFailures(t *testing.T) {
 	chain := &config.File{Services: []*config.Service{{Name: "a", DependsOn: []string{"b"}}, {Name: "b", DependsOn: []string{"c"}}, {Name: "c"}}}
+	roll := orchestrate.Settings{Parallel: 1}
 	for _, c := range []struct {
 		name     string
 		verb     event.Verb
 		file     *config.File
 		roles    map[string]string
-		parallel int
-		fails    map[string]event.Outcome
-		gone     event.ID
-		want     string
-		exit     int
+		settings orchestrate.Settings
+		// clients gives each server its clients.
+		clients map[string]string
+		down    string
+		takes   int64
+		fails   map[string]event.Outcome
+		gone    event.ID
+		want    string
+		exit    int
 	}{
 		{name: "roles order what is not in the file", verb: event.VerbStop, roles: map[string]string{"a": "store", "b": "app", "c": "proxy"},
 			want: "[stop c stop b stop a]"},
@@ -165,9 +180,33 @@ func TestOrderAndFailures(t *testing.T) {
 			want: "[stop a stop b stop c]", exit: 4},
 		{name: "a failed start starts no dependant", verb: event.VerbStart, file: chain, fails: map[string]event.Outcome{"start b": event.Failed},
 			want: "[start c start b]", exit: 5},
-		{name: "a restart rolls", verb: event.VerbRestart, parallel: 1, want: "[stop a start a stop b start b stop c start c]"},
-		{name: "a failure halts the roll", verb: event.VerbRestart, parallel: 1, fails: map[string]event.Outcome{"start b": event.Failed},
+		{name: "a restart rolls", verb: event.VerbRestart, settings: roll, want: "[stop a start a stop b start b stop c start c]"},
+		{name: "a failure halts the roll", verb: event.VerbRestart, settings: roll, fails: map[string]event.Outcome{"start b": event.Failed},
 			want: "[stop a start a stop b start b]", exit: 5},
+		{name: "a roll restarts in place, dependencies first", verb: event.VerbRestart, file: chain, settings: roll,
+			want: "[stop c start c stop b start b stop a start a]"},
+		{name: "a roll takes the proxy last", verb: event.VerbRestart, settings: roll, roles: map[string]string{"a": "proxy", "b": "app"},
+			want: "[stop b start b stop a start a]"},
+		{name: "a roll first brings back what is down", verb: event.VerbRestart, settings: roll, down: "c",
+			want: "[stop c start c stop a start a stop b start b]"},
+		{name: "a roll starts one that has gone, after its dependency", verb: event.VerbRestart, file: chain, settings: roll, gone: 2,
+			want: "[stop c start c start b stop a start a]"},
+		{name: "a loss halts the roll, with that one started", verb: event.VerbRestart, settings: roll,
+			fails: map[string]event.Outcome{"stop a": event.Incomplete}, want: "[stop a start a]", exit: 5},
+		{name: "unless it is to keep going", verb: event.VerbRestart, settings: orchestrate.Settings{Parallel: 1, KeepGoing: true},
+			fails: map[string]event.Outcome{"stop a": event.Killed, "start b": event.Failed}, want: "[stop a start a stop b start b]", exit: 5},
+		{name: "a held target halts the roll", verb: event.VerbRestart, file: chain, settings: roll,
+			fails: map[string]event.Outcome{"stop c": event.Held}, want: "[stop c]", exit: 5},
+		{name: "a delay comes between targets only", verb: event.VerbRestart, settings: orchestrate.Settings{Parallel: 1, Delay: new(time.Minute)},
+			want: "[stop a start a stop b start b stop c start c]", takes: 126_000},
+		{name: "a client stops before its server", verb: event.VerbStop, clients: map[string]string{"a": "b", "b": "c"},
+			want: "[stop c stop b stop a]", takes: 3000},
+		{name: "a connection beats roles", verb: event.VerbStop, roles: map[string]string{"a": "proxy", "b": "app"}, clients: map[string]string{"a": "b"},
+			want: "[stop b stop a]"},
+		{name: "the file beats a connection", verb: event.VerbStop, file: chain, clients: map[string]string{"a": "c"},
+			want: "[stop a stop b stop c]"},
+		{name: "connections in a cycle order nothing", verb: event.VerbStop, clients: map[string]string{"a": "b", "b": "c", "c": "a"},
+			want: "[stop a stop b stop c]", takes: 1000},
 		{name: "a restart brings back what it stopped when the rest will not stop", verb: event.VerbRestart, file: chain,
 			fails: map[string]event.Outcome{"stop b": event.Held}, want: "[stop a stop b start a]", exit: 5},
 	} {
@@ -177,14 +216,25 @@ func TestOrderAndFailures(t *testing.T) {
 				for _, name := range []string{"a", "b", "c"} {
 					if role, ok := c.roles[name]; ok || c.roles == nil {
 						targets = append(targets, service(c.verb, name, role, 1000))
+						target := &targets[len(targets)-1]
 						if c.file == nil {
-							targets[len(targets)-1].Service = ""
+							target.Service = ""
+						}
+						if name != c.down {
+							target.PID = int(name[0])
+						}
+						for _, client := range c.clients[name] {
+							target.Clients = append(target.Clients, int(client))
 						}
 					}
 				}
 				j := &timedJob{fails: c.fails, gone: c.gone}
-				j.plan, _ = orchestrate.Arrange(c.verb, targets, c.file, c.parallel)
-				if summary := carryOut(t, j); fmt.Sprint(j.order) != c.want || summary.Exit != c.exit {
+				j.plan, _ = orchestrate.Arrange(c.verb, targets, c.file, c.settings)
+				summary := carryOut(t, j)
+				if c.takes != 0 && (summary.ElapsedMS != c.takes || j.plan.WorstMS != c.takes) {
+					t.Errorf("took %d ms and planned %d, want %d", summary.ElapsedMS, j.plan.WorstMS, c.takes)
+				}
+				if fmt.Sprint(j.order) != c.want || summary.Exit != c.exit {
 					t.Errorf("got %v and exit %d, want %s and %d", j.order, summary.Exit, c.want, c.exit)
 				}
 			})
@@ -193,7 +243,7 @@ func TestOrderAndFailures(t *testing.T) {
 }
 
 func TestAWatchHasNoLimit(t *testing.T) {
-	if plan, _ := orchestrate.Arrange(event.VerbWatch, nil, nil, 1); plan.Parallel != 0 {
+	if plan, _ := orchestrate.Arrange(event.VerbWatch, nil, nil, orchestrate.Settings{Parallel: 1}); plan.Parallel != 0 {
 		t.Errorf("it watches %d at a time", plan.Parallel)
 	}
 }

@@ -34,4 +34,6 @@ type Command struct {
 	// Step is for Begin and Skip, and Reason for Skip.
 	Step   Step   `json:"step,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Followed marks the Begin of a start after which a roll has more to stop.
+	Followed bool `json:"followed,omitempty"`
 }

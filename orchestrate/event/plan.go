@@ -32,6 +32,12 @@ type Plan struct {
 	Targets []Target `json:"targets"`
 	// Parallel is the most targets at a time, or 0 for all.
 	Parallel int `json:"parallel,omitempty"`
+	// Roll marks a restart with a limit. Each target then restarts in place, after those that it waits for are back.
+	Roll bool `json:"roll,omitempty"`
+	// DelayMS is the pause before a target takes the place of one that has finished.
+	DelayMS int64 `json:"delay_ms,omitempty"`
+	// KeepGoing lets a roll go on after a stop that has lost work.
+	KeepGoing bool `json:"keep_going,omitempty"`
 	// WorstMS is how long the plan takes if every stage runs to its deadline and none is extended.
 	WorstMS  int64    `json:"worst_ms"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -54,7 +60,9 @@ type Target struct {
 	// Spared means that it is not killed unless the operator names it: a data store, or --kill never.
 	Spared bool           `json:"spared,omitempty"`
 	Stages []PlannedStage `json:"stages"`
-	// WaitsFor must stop before this one stops. They start after it, in the same way.
+	// Clients are the PIDs of the plan's targets on this host that are connected to it, or write to its input.
+	Clients []int `json:"clients,omitempty"`
+	// WaitsFor must stop before this one stops, and start after it. In a roll they must be back before it stops.
 	WaitsFor []Wait   `json:"waits_for"`
 	Warnings []string `json:"warnings"`
 }

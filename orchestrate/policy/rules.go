@@ -76,6 +76,8 @@ func ReadFlags(s orchestrate.Settings) (flags Flags, err error) {
 	switch {
 	case s.Parallel < 0:
 		return flags, fault.New("--parallel: %d is negative", s.Parallel).Try("give the most targets to stop at a time")
+	case s.Delay != nil && s.Parallel == 0:
+		return flags, fault.New("--delay is a pause between targets, and all would go at once").Try("add --parallel 1")
 	case s.DrainOnly && flags.Drain.None:
 		return flags, fault.New("--drain-only with --drain none leaves nothing to do").Try("drop one of them")
 	}

@@ -214,7 +214,7 @@ func (m *machine) Prepare(ctx context.Context, q orchestrate.Request) (orchestra
 	}
 	m.jobs.Add(1)
 	j := &job{m: m, ended: map[stepKey]bool{}}
-	j.plan, _ = orchestrate.Arrange(q.Verb, targets, m.w.file, q.Settings.Parallel)
+	j.plan, _ = orchestrate.Arrange(q.Verb, targets, m.w.file, q.Settings)
 	return j, nil
 }
 

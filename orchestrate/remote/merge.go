@@ -46,7 +46,7 @@ func merge(q orchestrate.Request, file *config.File, parts []*part) *merged {
 			warnings = append(warnings, onHost(p.host, warning))
 		}
 	}
-	plan, from := orchestrate.Arrange(q.Verb, targets, file, q.Settings.Parallel)
+	plan, from := orchestrate.Arrange(q.Verb, targets, file, q.Settings)
 	plan.Warnings = warnings
 	m := &merged{plan: plan, parts: parts}
 	for at, i := range from {

@@ -119,7 +119,9 @@ func (p *planner) make() error {
 	}); err != nil {
 		return err
 	}
-	p.warnOfOthers(specs, choices)
+	clients := p.clients()
+	p.noteClients(specs, clients)
+	p.warnOfOthers(specs, clients, choices)
 	p.arrange(specs)
 	return nil
 }
@@ -136,7 +138,7 @@ func (p *planner) arrange(specs []engine.Spec) {
 	for i, spec := range specs {
 		targets[i] = spec.Target
 	}
-	arranged, from := orchestrate.Arrange(p.Verb, targets, p.File, p.Settings.Parallel)
+	arranged, from := orchestrate.Arrange(p.Verb, targets, p.File, p.Settings)
 	systems := slices.Clone(p.plan.Pinned)
 	arranged.Warnings = p.plan.Warnings
 	p.plan.Plan, p.plan.Specs = arranged, make([]engine.Spec, len(specs))

@@ -6,9 +6,9 @@ import (
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
+	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/find"
 	"softstop.example/softstop/orchestrate/local/pinned"
-	"softstop.example/softstop/orchestrate/source"
 	"softstop.example/softstop/proc"
 )
 
@@ -17,7 +17,9 @@ func (p *planner) warnOfRelatives(t *pinned.System) (warnings []string) {
 	if t.Parent != nil {
 		warnings = append(warnings, pinned.DescribeParent(t.Parent)+" may start it again; select that to stop it for good")
 	}
-	if t.Wrapper != nil {
+	if t.Wrapper != nil && t.Wrapper.Forwards {
+		warnings = append(warnings, fmt.Sprintf("its TERM goes to %s, whose trap passes it on", t.Wrapper.Main))
+	} else if t.Wrapper != nil {
 		warnings = append(warnings, fmt.Sprintf("it runs under %s, which gets TERM only if it outlives it", t.Wrapper.Main))
 	}
 	if t.Main.Kind().Hosts() {
@@ -60,29 +62,25 @@ func (p *planner) under(host *proc.Process) (list []*proc.Process) {
 }
 
 // warnOfOthers warns of what is not in the plan and will feel it.
-func (p *planner) warnOfOthers(specs []engine.Spec, choices []find.Choice) {
+func (p *planner) warnOfOthers(specs []engine.Spec, clients [][]int, choices []find.Choice) {
 	if !p.acts() {
 		return
 	}
-	var traffic []*source.Traffic
-	for _, t := range p.plan.Pinned {
-		if t != nil {
-			traffic = append(traffic, t.Traffic)
-		}
-	}
-	clients := p.Network.LocalClients(traffic)
 	for i, t := range p.plan.Pinned {
 		if t == nil {
 			continue
 		}
 		var others []*proc.Process
-		for _, pid := range clients[t.Traffic] {
+		for _, pid := range clients[i] {
 			if !p.members[pid] {
 				others = append(others, p.Get(pid))
 			}
 		}
 		if len(others) > 0 {
 			specs[i].Warnings = append(specs[i].Warnings, "connected to it and not being stopped: "+proc.List(others))
+		}
+		if p.Verb == event.VerbRestart && specs[i].Role == string(config.Store) {
+			specs[i].Warnings = append(specs[i].Warnings, "it is a data store: whatever uses it loses its connections, and waits until it has saved and loaded its data")
 		}
 		for _, dependant := range p.runningDependants(specs[i].Service) {
 			specs[i].Warnings = append(specs[i].Warnings, dependant+" depends on it and is not being stopped")
