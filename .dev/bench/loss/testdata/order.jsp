@@ -1,0 +1,5 @@
+<%
+System.out.println("+order");
+Thread.sleep(Long.parseLong(request.getParameter("ms")));
+System.out.println("-order");
+%>ok

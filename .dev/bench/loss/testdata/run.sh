@@ -1,0 +1,2 @@
+#!/bin/sh
+node server.js | tee -a server.log

@@ -1,0 +1,8 @@
+import os
+
+import huey
+
+import work
+
+queue = huey.RedisHuey(url=os.environ["BROKER"])
+enqueue = queue.task()(work.work)
