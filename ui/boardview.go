@@ -124,7 +124,7 @@ func (b *board) View() string {
 	l := b.layOut(b.c.width)
 	var body []string
 	for _, note := range last(b.notes, 2) {
-		body = append(body, "   "+warn.Render(brief(note)))
+		body = append(body, " "+warn.Render("!")+" "+strong.Render(brief(note)))
 	}
 	if b.over() {
 		body = append(body, b.axis(l))
@@ -374,17 +374,20 @@ func (s *story) waitsFor(t *track) string {
 		if other == nil || other.finished {
 			continue
 		}
-		if step == event.StartStep || !other.stopped() {
+		if step == event.StartStep || s.plan.Roll || !other.stopped() {
 			names = append(names, other.name)
 		}
 	}
 	switch {
 	case names != nil && step == event.StartStep:
 		return "waits for " + text.Few(names) + " to start"
+	case names != nil && s.plan.Roll:
+		return "waits for " + text.Few(names) + " to be back"
 	case names != nil:
 		return "waits for " + text.Few(names)
+	case step == event.StartStep && s.plan.Roll:
 	case s.plan.Parallel > 0:
-		return fmt.Sprintf("waits for its turn, %d at a time", s.plan.Parallel)
+		return "waits for its turn, " + text.Pace(s.plan)
 	}
 	return faint.Render("about to begin")
 }

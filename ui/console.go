@@ -155,7 +155,7 @@ func (c *console) render() string {
 	if !c.questions.empty() {
 		actions, over = c.questions.show(c.width)
 	} else if c.notice != "" {
-		over = hang(" ", c.notice, warn, c.width-1)
+		over = warningLines(c.notice, c.width)
 	}
 	lines := strings.Split(c.top().View(), "\n")
 	lines = slices.Concat(lines[:max(len(lines)-len(over), 0)], clip(over, c.width), []string{footer(actions, c.width)})

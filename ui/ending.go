@@ -121,7 +121,7 @@ func (s *story) leftBehind() (lines []string) {
 			}
 		}
 		if names != nil {
-			lines = append(lines, warn.Render(state.words+strings.Join(names, ", ")))
+			lines = append(lines, strong.Render(state.words+strings.Join(names, ", ")))
 		}
 	}
 	return lines
@@ -153,7 +153,7 @@ func (s *story) scrollback(width int) []string {
 	}
 	lines = append(lines, "   "+s.legend())
 	for _, note := range s.notes {
-		lines = append(lines, warn.Render(text.Clean(note)))
+		lines = append(lines, strong.Render(text.Clean(note)))
 	}
 	return append(lines, s.leftBehind()...)
 }

@@ -134,7 +134,10 @@ func (m *machine) Prepare(_ context.Context, request orchestrate.Request) (orche
 		return nil, m.refusal
 	}
 	rows := slices.DeleteFunc(slices.Clone(m.rows), func(r orchestrate.Row) bool { return !slices.Contains(request.Selection.Refs, r.Ref) })
-	m.jobs = append(m.jobs, &job{plan: m.plan(rows, request.Verb), refusal: m.claimed})
+	plan := m.plan(rows, request.Verb)
+	plan.Parallel = request.Settings.Parallel
+	plan.Roll = plan.Parallel > 0 && plan.Verb == event.VerbRestart
+	m.jobs = append(m.jobs, &job{plan: plan, refusal: m.claimed})
 	return m.jobs[len(m.jobs)-1], nil
 }
 

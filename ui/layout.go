@@ -57,11 +57,16 @@ func factLines(indent string, fact text.Fact, width int) []string {
 	label, body := accent, plain
 	switch {
 	case fact.Label == text.WarningLabel:
-		label, body = warn, warn
+		label = warn
 	case fact.Skipped:
 		label, body = faint, faint
 	}
 	return hang(indent+label.Render(fit(fact.Label, text.LabelWidth)), fact.Text, body, width)
+}
+
+// warningLines wraps a warning beside its sign.
+func warningLines(warning string, width int) []string {
+	return hang(" "+warn.Render("!")+" ", warning, strong, width-1)
 }
 
 func faultLines(err error, width int) []string {
@@ -84,7 +89,7 @@ func divide(width int) (table, pane int) {
 	if width < wideScreen {
 		return width, 0
 	}
-	table = min(width*4/7, 104)
+	table = min(width*3/5, 104)
 	return table, width - table - sidePane.GetHorizontalFrameSize()
 }
 

@@ -97,10 +97,13 @@ func (l *listScreen) table(width int) []string {
 			row.style = &faint
 		}
 		if l.marks[e.Ref] {
-			mark, row.style = "●", &warn
+			mark, row.style = "●", &strong
 		}
 		if l.top+i == l.at {
 			pointer, row.style = "›", &chosen
+		}
+		if row.style != &chosen {
+			mark = warn.Render(mark)
 		}
 		row.gutter = pointer + mark
 		if health := l.meter.readings[e.Ref].Health; !health.OK() && row.style == nil {

@@ -130,9 +130,26 @@ func (p *planScreen) actions() []action {
 	return slices.Concat([]action{
 		accept,
 		back,
-		bind("enter", "details", "show or hide the stages of the target", just(p.toggle)).unless(p.rows == nil, none),
+		p.pace(),
+		bind("enter", "details", "show or hide the stages of the target", just(p.toggle)).unless(p.rows == nil, none).spare(1),
 		bind("d", "all details", "show or hide those of every target", just(p.toggleAll)).unless(p.rows == nil, none).spare(2),
 	}, p.c.moves(p.move), p.c.everywhere())
+}
+
+// pace is the key that makes a restart roll, or makes the plan again with no limit.
+func (p *planScreen) pace() action {
+	request, label := p.request, "all at once"
+	request.Settings.Parallel, request.Settings.Delay = 0, nil
+	if p.plan.Parallel == 0 {
+		request.Settings.Parallel, label = 1, "one at a time"
+	}
+	again := func() tea.Cmd {
+		go p.job.Close()
+		return p.c.replace(p, &planScreen{c: p.c, request: request})
+	}
+	return bind("o", label, "plan it one target at a time, which makes a restart roll; or all at once", again).
+		unless(p.c.list == nil, "give --parallel on the command line").
+		unless(len(p.rows) < 2, "that takes several targets")
 }
 
 func (p *planScreen) toggle() {
@@ -206,7 +223,7 @@ func (p *planScreen) tableWidth() int {
 func (p *planScreen) preamble() []string {
 	lines := []string{""}
 	for _, warning := range p.warnings {
-		lines = append(lines, hang(" "+warn.Render("!")+" ", warning, warn, p.tableWidth()-1)...)
+		lines = append(lines, warningLines(warning, p.tableWidth())...)
 	}
 	if p.warnings == nil {
 		return lines

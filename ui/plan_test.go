@@ -43,6 +43,18 @@ func TestPlanScreen(t *testing.T) {
 	})
 }
 
+func TestOneKeyMakesARestartRoll(t *testing.T) {
+	listScene(t, "", func(o *operator) {
+		o.press("down space down space r").sees("o one at a time").press("o").sees("restart 2 targets, 1 at a time", "o all at once")
+		o.press("y").jobs[1].says(1, ends(event.Stopped, 20))
+		o.settle()
+		o.sees("redis-server waits for orders.jar to be back", "!waits for redis-server")
+		if !o.jobs[0].closed || o.jobs[0].emit != nil {
+			o.Fatal("the first plan was begun, or left open")
+		}
+	})
+}
+
 func TestExpectedTime(t *testing.T) {
 	listScene(t, "from the history", func(o *operator) {
 		recordStop(o.T, o.machine, time.Hour, ends(event.Stopped, 13_900), 4120)

@@ -14,11 +14,12 @@ var (
 	chosen = plain.Reverse(true)
 	accent = plain.Foreground(colour("6"))
 	good   = plain.Foreground(colour("2"))
-	warn   = plain.Foreground(colour("3"))
-	bad    = strong.Foreground(colour("1"))
+	// Yellow is hard to read on a light background, so it is for signs and single words, never for a sentence.
+	warn = strong.Foreground(colour("3"))
+	bad  = strong.Foreground(colour("1"))
 
 	dialog   = strong.Border(lipgloss.RoundedBorder()).BorderForeground(colour("1")).Padding(0, 1)
-	sidePane = plain.Border(lipgloss.NormalBorder(), false, false, false, true).PaddingLeft(1)
+	sidePane = plain.Border(lipgloss.NormalBorder(), false, false, false, true).MarginLeft(1).PaddingLeft(1)
 )
 
 // colour follows NO_COLOR itself. Lip Gloss would drop bold and reverse too, and the cursor with them.

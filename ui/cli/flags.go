@@ -41,6 +41,7 @@ func (c *call) flags() (selecting, stopping, output *pflag.FlagSet) {
 	flags.BoolVar(&settings.KeepGoing, "keep-going", false, "go on with a roll after a stop that lost work")
 	flags.BoolVar(&settings.NoAttach, "no-attach", false, "never attach to a JVM, and take --drain USR2 on trust")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan and touch nothing")
+	flags.BoolVar(&c.details, "details", false, "print the stages of each target in a long plan")
 	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 	flags = output
 	flags.BoolVar(&c.json, "json", false, "write JSON, one object per line")

@@ -75,7 +75,7 @@ func Columns(rows [][]string) []string {
 func PlanHeading(plan event.Plan, expected estimate.Estimate) string {
 	heading := fmt.Sprintf("Plan: %s %s", plan.Verb, words.Count(len(plan.Targets), "target"))
 	if plan.Parallel > 0 {
-		heading += fmt.Sprintf(", %d at a time", plan.Parallel)
+		heading += ", " + Pace(plan)
 	}
 	worst := MS(plan.WorstMS) + " at worst"
 	switch {
@@ -85,6 +85,15 @@ func PlanHeading(plan event.Plan, expected estimate.Estimate) string {
 		heading += ", " + worst
 	}
 	return Clean(heading)
+}
+
+// Pace writes the limit of a plan that has one: "1 at a time, 5s apart".
+func Pace(plan event.Plan) string {
+	pace := fmt.Sprintf("%d at a time", plan.Parallel)
+	if plan.DelayMS > 0 {
+		pace += ", " + MS(plan.DelayMS) + " apart"
+	}
+	return pace
 }
 
 // About writes a time that is only expected.

@@ -106,10 +106,14 @@ func hostOf(plan event.Plan, id event.ID) string {
 	return plan.Targets[id-1].Host
 }
 
-// Waits lists the targets that a step waits for. Starts go in the reverse order of stops.
+// Waits lists the targets that a step waits for. Starts go in the reverse order of stops, but in a roll each follows
+// its own stop at once.
 func Waits(plan event.Plan, target event.Target, step event.Step) (waits []event.Wait) {
 	if step == event.StopStep {
 		return slices.Clone(target.WaitsFor)
+	}
+	if plan.Roll {
+		return nil
 	}
 	for _, other := range plan.Targets {
 		for _, wait := range other.WaitsFor {
