@@ -18,14 +18,22 @@ import (
 	"softstop.example/softstop/proc/procfs"
 )
 
+// LeavesDefault reports whether the process does nothing about a signal. One that takes it by signalfd or sigwait has it
+// blocked, except while it is inside sigwait.
+func (p *Process) LeavesDefault(sig Signal) bool {
+	if p.Handles(sig) || p.Ignores(sig) || sig.In(p.Status().Blocked) {
+		return false
+	}
+	waitsIn, _ := procfs.Read(p.PID, "wchan", nil)
+	return !bytes.Contains(waitsIn, []byte("sigtimedwait"))
+}
+
 // DiesOfTerm reports whether there is proof that TERM ends the process at once. The runtimes of Go and Node catch it
 // whether or not the program has a handler, so each is asked in its own way.
 func (p *Process) DiesOfTerm() bool {
 	switch {
-	case p.Ignores(TERM):
-		return false
 	case !p.Handles(TERM):
-		return true
+		return p.LeavesDefault(TERM)
 	case p.IsGo():
 		return !p.goNotifies()
 	}
@@ -54,11 +62,8 @@ func (p *Process) goNotifies() bool {
 	defer unix.Close(dir)
 	threads, _ := procfs.Numbers(dir)
 	return slices.ContainsFunc(threads, func(thread int) bool {
-		status, _ := procfs.Read(thread, "status", nil)
-		_, line, _ := bytes.Cut(status, []byte("SigBlk:"))
-		var blocked procfs.Signals
-		_, _ = fmt.Sscanf(string(line), "%x", &blocked)
-		return blocked.Has(syscall.SIGVTALRM) && !blocked.Has(syscall.SIGTERM)
+		status, _ := procfs.ReadStatus(thread)
+		return status.Blocked.Has(syscall.SIGVTALRM) && !TERM.In(status.Blocked)
 	})
 }
 

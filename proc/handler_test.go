@@ -43,6 +43,7 @@ func TestAHandlerOfTheProgramIsToldFromOneOfItsRuntime(t *testing.T) {
 		{[]string{"sh", "-c", "echo ready; sleep 1000"}, true},
 		{[]string{"sh", "-c", "trap : TERM; echo ready; sleep 1000"}, false},
 		{[]string{"sh", "-c", "trap '' TERM; echo ready; sleep 1000"}, false},
+		{[]string{"python3", "-uc", "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, {15}); print('ready'); signal.sigwait({15})"}, false},
 		{[]string{dir + "/program"}, true},
 		{[]string{dir + "/program", "notify"}, false},
 		{[]string{"node", "-e", script}, true},

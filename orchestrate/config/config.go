@@ -157,6 +157,10 @@ type Condition string
 
 // The conditions.
 const (
+	// Answered holds when no request is in flight.
+	Answered Condition = "answered"
+	// Accepted holds when no client waits in the accept queue. No file gives it.
+	Accepted Condition = "accepted"
 	// NoConnections holds when no client is connected, idle ones aside.
 	NoConnections Condition = "no-connections"
 	// Idle holds when the title of the main process matches Rules.Idle.

@@ -52,7 +52,7 @@ func (r *reader) stage(e entry) (s StageRules) {
 		"actions": func(e entry) { s.Actions = r.actions(e) },
 		"timeout": func(e entry) { s.Timeout = new(parsed(r, e, ParseDuration)) },
 		"limit":   func(e entry) { s.Limit = new(parsed(r, e, ParseDuration)) },
-		"until":   func(e entry) { s.Until = parsed(r, e, parseCondition) },
+		"until":   func(e entry) { s.Until = parsed(r, e, ParseCondition) },
 	}
 	maps.Copy(known, r.actionFields(&only))
 	given := r.read(e, known)

@@ -61,8 +61,9 @@ func ParseExitCode(text string) (int, error) {
 
 func parseRole(text string) (Role, error) { return oneOf("role", text, Proxy, App, Store) }
 
-func parseCondition(text string) (Condition, error) {
-	return oneOf("condition", text, NoConnections, Idle)
+// ParseCondition reads what a drain waits for.
+func ParseCondition(text string) (Condition, error) {
+	return oneOf("condition", text, Answered, NoConnections, Idle, Exit)
 }
 
 func oneOf[T ~string](what, text string, choices ...T) (T, error) {

@@ -51,7 +51,7 @@ func TestAKillKeepsEarlierLossesAndARespawnKeepsTheKill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		j := &job{}
 		j.add(with(func(b *behaviour) {
-			b.reports, b.lost = true, []event.Loss{event.RequestsCut(2)}
+			b.reports, b.lost = true, []event.Loss{event.RequestsCut(2, 0)}
 			b.respawn = func(context.Context) string { return "a loop started it again" }
 		}))
 		got := results(j.run(t), 1)[0]

@@ -27,9 +27,13 @@ const (
 	LostKill     LossKind = "kill"
 )
 
-// RequestsCut is the loss of clients that got no whole answer.
-func RequestsCut(n int) Loss {
-	return Loss{LostRequests, n, "it cut " + words.Count(n, "request")}
+// RequestsCut is the loss of clients that got no whole answer: those that had been accepted, and those in the queue.
+func RequestsCut(accepted, queued int) Loss {
+	text := "it cut " + words.Count(accepted+queued, "request")
+	if queued > 0 {
+		text += fmt.Sprintf(" (%d in its accept queue)", queued)
+	}
+	return Loss{LostRequests, accepted + queued, text}
 }
 
 // TasksDropped is the loss of a pool that is stuck, or has given up tasks.

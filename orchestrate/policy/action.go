@@ -42,8 +42,13 @@ func (Request) words() Words { return Say("socket request") }
 type Await struct{ Until config.Condition }
 
 func (a Await) words() Words {
-	if a.Until == config.Drained {
+	switch a.Until {
+	case config.Drained:
 		return Words{}
+	case config.Answered:
+		return Say("finish requests")
+	case config.Accepted:
+		return Say("empty the queue")
 	}
 	return Say("until " + strings.ReplaceAll(string(a.Until), "-", " "))
 }

@@ -3,16 +3,24 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"time"
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/proc"
 )
 
+// exitTimeout is how long a process is given to end by itself.
+const exitTimeout = 15 * time.Minute
+
 // drain chooses the first of these that applies: what the operator says, a request on the app's socket, the profile's
-// actions, and USR2 to a JVM whose app handles it.
+// actions, USR2 to a JVM whose app handles it, and a drain from outside.
 func drain(f Facts, r rules) Stage {
-	stage := Stage{Name: report.Drain, Timeout: *r.Drain.Timeout, Reason: r.drainFrom.text, Limit: r.Drain.Limit}
+	stage := Stage{Name: report.Drain, Timeout: *r.Drain.Timeout, Reason: r.drainFrom.text}
+	if r.Drain.Until == config.Exit {
+		stage.Timeout = *cmp.Or(givenTimeout(f), new(exitTimeout))
+	}
 	switch {
 	case f.TakesRequest && !r.drainFrom.operator:
 		stage.Actions, stage.Reason = []Action{Request{}}, "the app reports"
@@ -26,7 +34,12 @@ func drain(f Facts, r rules) Stage {
 	case f.Process.JVM:
 		stage = withSafeActions(f, r, stage, []config.Action{{Signal: proc.USR2}})
 	default:
-		return skip(stage, "nothing shows that it has a drain")
+		stage = skip(stage, "nothing shows that it has a drain")
+	}
+	if asksApp(stage) && r.Drain.Until != config.Answered {
+		stage = afterQueue(f, r, stage)
+	} else {
+		stage = fromOutside(f, r, stage)
 	}
 	if stage.Skipped != "" {
 		return stage
@@ -37,16 +50,19 @@ func drain(f Facts, r rules) Stage {
 	return withWait(stage, r.Drain.Until)
 }
 
+// asksApp reports whether a stage sets the app's own drain going.
+func asksApp(stage Stage) bool { return Has[Signal](stage) || Has[Request](stage) || Has[Write](stage) }
+
 func skip(stage Stage, why string) Stage {
 	return Stage{Name: stage.Name, Timeout: stage.Timeout, Skipped: why}
 }
 
 // withWait ends a drain with its wait. One of only commands and calls is over when they are.
 func withWait(stage Stage, until config.Condition) Stage {
-	if Has[Signal](stage) || Has[Request](stage) || Has[Write](stage) {
+	if asksApp(stage) {
 		until = cmp.Or(until, config.Drained)
 	}
-	if until != "" {
+	if until != "" && !slices.Contains(stage.Actions, Action(Await{until})) {
 		stage.Actions = append(stage.Actions, Await{until})
 	}
 	return stage

@@ -16,6 +16,7 @@ type Facts struct {
 	// Service is what the file says, and Profile what is known of the program. Either may be zero.
 	Service, Profile Level
 	Process          Process
+	Listens          Listens
 	// Supervisor is nil for a target that has none.
 	Supervisor *Supervisor
 	// Reports means that the app has a report socket, and TakesRequest that it drains when it is asked there.
@@ -46,6 +47,8 @@ type Process struct {
 	// Init means PID 1.
 	Init            bool
 	Ignored, Caught procfs.Signals
+	// DiesOfTerm is proof that TERM ends it at once.
+	DiesOfTerm bool
 	// Settled means that its masks could be read, and that it has had time to set its handlers.
 	Settled   bool
 	Suspended bool

@@ -26,7 +26,8 @@ type Policy struct {
 	Drain, Terminate, Kill Stage
 	Role                   config.Role
 	// Idle matches the title of a process that has no work in hand. It may be nil.
-	Idle *regexp.Regexp
+	Idle    *regexp.Regexp
+	Clients Clients
 	// OKExit lists the exit codes that are clean, besides 0 and those of the signals that are sent.
 	OKExit    []int
 	MaxExtend time.Duration
@@ -42,7 +43,7 @@ type Policy struct {
 func Decide(f Facts) Policy {
 	r := merge(f)
 	p := Policy{
-		Role: r.Role, Idle: r.Idle, OKExit: r.OKExit, Spared: r.spared(),
+		Role: r.Role, Clients: clients(f, r), Idle: r.Idle, OKExit: r.OKExit, Spared: r.spared(),
 		MaxExtend: *cmp.Or(f.Flags.MaxExtend, new(defaultMaxExtend)), DrainOnly: f.Flags.DrainOnly,
 	}
 	if f.Verb == event.VerbWatch {

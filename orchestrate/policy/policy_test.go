@@ -29,7 +29,7 @@ func by(sig proc.Signal) config.StageRules {
 type given func(*policy.Facts)
 
 func catches(signals ...proc.Signal) given {
-	return func(f *policy.Facts) { f.Process.Caught = mask(signals...) }
+	return func(f *policy.Facts) { f.Process.Caught, f.Process.DiesOfTerm = mask(signals...), len(signals) == 0 }
 }
 
 func ignores(signals ...proc.Signal) given {

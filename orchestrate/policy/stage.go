@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/report"
 )
@@ -18,8 +19,6 @@ type Stage struct {
 	Reason, Skipped string
 	// Provisional means that attach has yet to show whether the actions are safe.
 	Provisional bool
-	// Limit is how long the program itself waits before it cuts its clients.
-	Limit *time.Duration
 }
 
 // Words joins those of the stage's actions.
@@ -52,11 +51,20 @@ func (s Stage) planned() event.PlannedStage {
 	return event.PlannedStage{Stage: s.Name, Action: w.Text, Label: w.Label, TimeoutMS: s.Timeout.Milliseconds(), Reason: s.Reason}
 }
 
+// brief names a drain by its first action, passing over what only makes ready for it.
+func (s Stage) brief() string {
+	for _, a := range s.Actions {
+		if _, guard := a.(Take); !guard && a != (Await{config.Accepted}) {
+			return a.words().Label
+		}
+	}
+	return ""
+}
+
 // Brief says in a few words how a target is stopped, as in "QUIT, TERM, KILL".
 func (p Policy) Brief() string {
 	var parts []string
-	if len(p.Drain.Actions) > 0 {
-		first := p.Drain.Actions[0].words().Label
+	if first := p.Drain.brief(); first != "" {
 		if p.Drain.Provisional {
 			first += "?"
 		}

@@ -22,6 +22,7 @@ func warnings(f Facts, r rules, p Policy) []string {
 	if warning := termWarning(f, r, p); warning != "" {
 		list = append(list, warning)
 	}
+	list = append(list, outsideWarnings(f, p)...)
 	if f.Process.Suspended {
 		list = append(list, "it is suspended, and gets CONT after its signal")
 	}
@@ -58,7 +59,7 @@ func termWarning(f Facts, r rules, p Policy) string {
 		return ""
 	case f.Process.JVM:
 		return "this JVM does not catch TERM (-Xrs), so TERM will run no shutdown hooks"
-	case p.Drain.Skipped != "":
+	case p.Drain.Skipped != "" && f.Process.DiesOfTerm:
 		return "it has no handler for TERM, which will end it at once"
 	}
 	return ""

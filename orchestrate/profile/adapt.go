@@ -194,9 +194,10 @@ func (f *fitting) phpFPM() {
 		f.unknown(key, err)
 		return
 	}
+	usual := f.Drain.Timeout
 	f.limit(&f.Drain, key, cmp.Or(value, "0"), time.Second)
-	if f.Drain.Limit != nil && *f.Drain.Limit == 0 {
-		f.warn("php-fpm cannot stop gracefully: %s is 0, so it cuts the requests in flight; set it to 30s or so in %s", key, name)
+	if f.Drain.Limit != nil && *f.Drain.Limit == 0 { // QUIT would cut the requests in flight
+		f.Drain = config.StageRules{Until: config.Answered, Timeout: usual}
 	}
 }
 

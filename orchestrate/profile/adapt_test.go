@@ -56,7 +56,7 @@ func TestAdapt(t *testing.T) {
 		{"gunicorn -c gone.py a:b", "", nil, "30s/35s", "gone.py"},
 		{"gunicorn -c /dev/zero a:b", "", nil, "30s/35s", "wrong type"},
 		{"=gunicorn: master [shop]", "", nil, "30s/35s", "title hides"},
-		{fpm, "", tree{"etc/fpm.conf": "[global]\n;process_control_timeout = 0\n"}, "0s/5s", "cannot stop gracefully"},
+		{fpm, "", tree{"etc/fpm.conf": "[global]\n;process_control_timeout = 0\n"}, "none/30s", ""},
 		{fpm, "", tree{"etc/fpm.conf": "process_control_timeout = 1\ninclude=etc/d/*.conf", "etc/d/a.conf": "process_control_timeout = 2", "etc/d/z.conf": `process_control_timeout = "2m"`, "etc/d/z.old": "process_control_timeout = 3"}, "2m0s/2m5s", ""},
 		{fpm, "", tree{"etc/fpm.conf": "include=DIR/etc/fpm.conf\ninclude=DIR/etc/*.conf"}, "none/30s", "too large"},
 		{fpm, "", nil, "none/30s", "fpm.conf"},
@@ -73,8 +73,8 @@ func TestAdapt(t *testing.T) {
 		{"ruby bin/sidekiq -t 60", "", nil, "1m0s/1m5s", ""},
 		{"=sidekiq 7.2.0 shop [0 of 5 busy]", "", tree{"config/sidekiq.yml": ":timeout: 40\nredis:\n  timeout: 1\n"}, "40s/45s", ""},
 		{"=sidekiq 7.2.0 shop [0 of 5 busy]", "", nil, "25s/30s", ""},
-		{"uwsgi --master-fifo gone", "", nil, "none/30s", "master-fifo"},
-		{"uwsgi u.ini", "", tree{"u.ini": "[uwsgi]\nini = u.ini\na = %(a)%(a)x"}, "none/30s", "master-fifo"},
+		{"uwsgi --master-fifo gone", "", nil, "none/30s", ""},
+		{"uwsgi u.ini", "", tree{"u.ini": "[uwsgi]\nini = u.ini\na = %(a)%(a)x"}, "none/30s", ""},
 		{"uwsgi --ini u.ini:live", "", tree{"u.ini": "[live]\nhook-master-start = unix_signal:15 gracefully_kill_them_all\n[uwsgi]\nworker-reload-mercy = 1"}, "1m0s/1m5s", ""},
 	} {
 		t.Run(c.command, func(t *testing.T) {

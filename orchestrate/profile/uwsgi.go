@@ -23,7 +23,6 @@ func (f *fitting) uwsgi() {
 	}
 	action, found := f.uwsgiDrain(set)
 	if !found {
-		f.warn("uwsgi cannot stop gracefully: no master FIFO was found, so it takes requests until INT cuts them; set master-fifo")
 		return
 	}
 	delete(f.Harmful, action.Signal)

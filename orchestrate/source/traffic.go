@@ -11,12 +11,15 @@ import (
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/gate"
+	"softstop.example/softstop/proc/traffic"
 )
 
-// Traffic is the source for a target's clients, as the kernel's tables of sockets show them.
+// Traffic is the source for a target's clients, as the kernel's counters show them.
 type Traffic struct {
 	// Idle matches the title of a process whose clients do not count. It may be nil.
 	Idle *regexp.Regexp
@@ -24,34 +27,54 @@ type Traffic struct {
 	Exclusive []proc.Port
 	// HasSockets is false if the survey has shown for certain that the target has no socket of any kind.
 	HasSockets bool
+	// Gate is the guard that holds the target's new clients.
+	Gate Gate
 
 	network   *Network
 	members   func() []*proc.Process
 	listeners []proc.Socket
 	namespace int
 	readable  bool
+	// noGate is why its clients cannot be held, or "".
+	noGate string
+
+	looking sync.Mutex
+	watcher *traffic.Watcher
+	closed  bool
+
+	// naming guards the names of the local processes behind remote addresses, as looked up at named.
+	naming sync.Mutex
+	names  map[netip.AddrPort]string
+	named  time.Time
 
 	poller  poller
 	changed func()
 
-	// looking guards the names of the local processes behind remote addresses, as looked up at named.
-	looking sync.Mutex
-	names   map[netip.AddrPort]string
-	named   time.Time
-
-	mu   sync.Mutex
-	now  engine.Situation
+	mu     sync.Mutex
+	policy policy.Policy
+	now    engine.Situation
+	// view is the last look, and last the progress of the last that named the clients.
+	view traffic.View
 	last event.Progress
-	// empty is set by a look that began after the wait for it did.
-	empty bool
-	// limit is when the program cuts its clients by itself, and atLimit how many it had at the last look before.
-	limit   time.Time
-	atLimit int
+	// inUse is false for a server that had no client, and expected none, at the first look.
+	inUse bool
+	wait  wait
+	// serving is the last time at which it listened and had not been asked to stop, which is when stopping is set.
+	serving  time.Time
+	stopping bool
+	// stranded is how many connections were busy, in a way that their counters cannot show, as the terminate stage began.
+	stranded int
+	// opaque is how many connections had no counters at the last look at which it listened.
+	opaque  int
+	news    engine.News
+	shown   event.Pool
+	shownAt time.Time
 }
 
 // Survey notes a tree's listeners, against which its progress and its absence are measured.
 func Survey(network *Network, main *proc.Process, members func() []*proc.Process) *Traffic {
-	t := &Traffic{network: network, members: members}
+	t := &Traffic{network: network, members: members, changed: func() {}}
+	t.Gate.traffic = t
 	tree := members()
 	owners, readable := network.Owners(tree)
 	t.HasSockets = len(owners) > 0 || !readable || !network.Sys.ListsUnixSockets()
@@ -63,6 +86,9 @@ func Survey(network *Network, main *proc.Process, members func() []*proc.Process
 		t.listeners = slices.DeleteFunc(t.listeners, func(s proc.Socket) bool { return s.Path == own })
 	}
 	t.namespace = proc.Network(main.PID)
+	if _, err := gate.Means(main.PID); err != nil {
+		t.noGate = err.Error()
+	}
 	if t.namespace != 0 {
 		return t
 	}
@@ -91,62 +117,29 @@ func (t *Traffic) accepted(all []proc.Socket) (in []proc.Socket) {
 	return in
 }
 
-// Look reads the traffic's part of the target's progress.
-func (t *Traffic) Look() event.Progress {
-	progress := t.read()
+// Listens says where the target takes clients.
+func (t *Traffic) Listens() policy.Listens { return ListensOn(t.listeners, t.noGate) }
+
+// ListensOn turns listeners into the facts of a policy.
+func ListensOn(listeners []proc.Socket, noGate string) policy.Listens {
+	return policy.Listens{
+		Ports:  Ports(slices.DeleteFunc(slices.Clone(listeners), func(s proc.Socket) bool { return s.UDP })),
+		Unix:   slices.ContainsFunc(listeners, func(s proc.Socket) bool { return s.Path != "" }),
+		UDP:    slices.ContainsFunc(listeners, func(s proc.Socket) bool { return s.UDP }),
+		NoGate: noGate,
+	}
+}
+
+// Serves reports whether the target has a listener whose clients can be counted.
+func (t *Traffic) Serves() bool {
+	return slices.ContainsFunc(t.listeners, func(s proc.Socket) bool { return !s.UDP })
+}
+
+// Judge sets the policy by which connections are waited for and counted.
+func (t *Traffic) Judge(p policy.Policy) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.last = progress
-	if t.limit.IsZero() || time.Now().Before(t.limit) {
-		t.atLimit = clients(progress)
-	}
-	return progress
-}
-
-func clients(p event.Progress) int {
-	if p.Connections == nil {
-		return 0
-	}
-	return *p.Connections
-}
-
-func (t *Traffic) read() event.Progress {
-	if !t.readable {
-		return event.Progress{Listener: event.ListenerUnknown}
-	}
-	progress := event.Progress{Listener: event.ListenerNone, Connections: new(0), Queue: new(0)}
-	if len(t.listeners) == 0 {
-		return progress
-	}
-	t.looking.Lock()
-	defer t.looking.Unlock()
-	members, which, namespace := t.members(), proc.Listeners|proc.Connections, t.namespace
-	if slices.ContainsFunc(t.listeners, func(s proc.Socket) bool { return s.Path != "" }) {
-		which |= proc.UnixSockets
-	}
-	if namespace != 0 && len(members) > 0 {
-		namespace = members[0].PID
-	}
-	// The table comes first: a connection that is accepted between the two readings then counts as queued.
-	all, err := t.network.Sockets(namespace, which, time.Now())
-	owners, readable := t.network.Owners(members)
-	if err != nil || !readable {
-		return event.Progress{Listener: event.ListenerUnknown}
-	}
-	progress.Listener = event.ListenerClosed
-	for _, s := range all {
-		if owners[s.ID] != nil && slices.ContainsFunc(t.listeners, func(l proc.Socket) bool { return l.ID == s.ID }) {
-			progress.Listener = event.ListenerOpen
-			*progress.Queue += s.Queue
-		}
-	}
-	idle := map[*proc.Process]bool{}
-	for _, p := range members {
-		idle[p] = isIdle(t.Idle, p)
-	}
-	open := slices.DeleteFunc(t.accepted(all), func(s proc.Socket) bool { return owners[s.ID] == nil || idle[owners[s.ID]] })
-	progress.Connections, progress.Clients = new(len(open)), t.nameClients(open, all)
-	return progress
+	t.policy = p
 }
 
 // Follow implements engine.Source.
@@ -156,62 +149,141 @@ func (t *Traffic) Follow(changed func()) { t.changed = changed }
 func (t *Traffic) Tell(now engine.Situation) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if now.Stage.Name == report.Drain && now.Stage.Limit != nil && t.limit.IsZero() {
-		t.limit = time.Now().Add(*now.Stage.Limit)
+	was := t.now
+	t.now = now
+	if now.Awaits != was.Awaits {
+		t.await(now.Awaits)
 	}
-	if now.Awaits != t.now.Awaits {
-		t.poller.stop()
-		if now.Awaits == config.NoConnections {
-			t.poller.start(0, awaitInterval, t.poll)
+	asked := now.Awaits == config.Drained || now.Stage.Name == report.Terminate || now.Stage.Name == report.Kill
+	if asked && !t.stopping {
+		t.stopping = true
+		t.Gate.openSoon(now.Stage, t.policy.Clients)
+	}
+	if now.Stage.Name == report.Terminate && was.Stage.Name != report.Terminate && t.policy.Clients.Busy {
+		t.stranded = t.view.Count(traffic.Opaque)
+		if t.policy.Clients.Uncounted {
+			t.stranded = len(t.view.Connections)
 		}
 	}
-	t.now = now
-}
-
-func (t *Traffic) poll() {
-	progress := t.Look()
-	t.mu.Lock()
-	t.empty = progress.Connections != nil && *progress.Connections+*progress.Queue == 0
-	t.mu.Unlock()
-	t.changed()
 }
 
 // Take implements engine.Source. Activity shows what Look has seen.
-func (t *Traffic) Take() engine.News { return engine.News{} }
+func (t *Traffic) Take() (news engine.News) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.now.Deadline.IsZero() && !time.Now().Before(t.now.Deadline) {
+		t.earnTime()
+	}
+	t.showPool()
+	news, t.news = t.news, engine.News{}
+	return news
+}
+
+// showPool shows the requests as a pool, once there has been one.
+func (t *Traffic) showPool() {
+	const interval = 100 * time.Millisecond
+	queued := t.view.Count(traffic.Queued)
+	pool := event.Pool{
+		Name: "requests", State: report.Open,
+		Active: int64(t.view.InFlight() - queued), Queued: int64(queued), Completed: int64(t.view.Answered),
+	}
+	empty := pool.Active+pool.Queued == 0
+	switch {
+	case t.now.Stage.Name == "":
+	case empty && t.stopping:
+		pool.State = report.Done
+	default:
+		pool.State = report.Draining
+	}
+	unseen := empty && t.shownAt.IsZero()
+	tooSoon := pool.State == t.shown.State && !empty && time.Since(t.shownAt) < interval
+	if pool == t.shown || unseen || tooSoon || t.policy.Clients.Uncounted {
+		return
+	}
+	t.shown, t.shownAt = pool, time.Now()
+	t.news.Events = append(t.news.Events, pool)
+}
+
+func (t *Traffic) note(text string) { t.news.Events = append(t.news.Events, event.Note{Text: text}) }
 
 // Meets implements engine.Source.
 func (t *Traffic) Meets(condition config.Condition) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return condition == config.NoConnections && t.empty
+	return condition == t.wait.until && t.wait.over
 }
 
-// Busy says who is still connected, as of the last look.
+// Busy says who is still connected, as of the last Look.
 func (t *Traffic) Busy() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if clients(t.last) == 0 {
+	what := words.Count(len(t.view.Connections), "open connection")
+	switch inFlight := t.view.InFlight(); {
+	case len(t.view.Connections) == 0:
 		return nil
+	case inFlight > 0 && !t.policy.Clients.Uncounted:
+		what = words.Count(inFlight, "request") + " in flight"
 	}
-	return []string{"it still has " + words.Count(clients(t.last), "client connection") + words.Aside(words.Few(t.last.Clients, ", "))}
+	return []string{"it still has " + what + words.Aside(words.Few(t.last.Clients, ", "))}
 }
 
 // Settle implements engine.Source.
-func (t *Traffic) Settle(_ context.Context, gone bool) (a engine.Account) {
+func (t *Traffic) Settle(ctx context.Context, gone bool) (account engine.Account) {
 	t.poller.stop()
-	if len(t.listeners) == 0 {
-		return a
+	t.Gate.Release(ctx, gone)
+	defer t.close()
+	if !t.Serves() {
+		return account
 	}
-	a.Saw = []event.Source{event.SawTraffic}
 	if !gone {
 		t.Look()
-		a.Busy = t.Busy()
-		return a
+		if t.unfinished() {
+			account.Busy = t.Busy()
+		}
 	}
+	cut := t.cut(ctx, gone)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.limit.IsZero() && time.Now().After(t.limit) && t.atLimit > 0 {
-		a.Cut = append(a.Cut, event.RequestsCut(t.atLimit))
+	// Of connections with no counters, all that can be seen is that there were none left.
+	if t.view.Counted || t.policy.Clients.Busy || t.policy.Clients.Uncounted || t.opaque == 0 {
+		account.Saw = []event.Source{event.SawTraffic}
 	}
-	return a
+	if gone {
+		cut.Requests += t.stranded
+		t.view.Connections, t.stopping = nil, true
+	}
+	// What reaches an app after it has said that it is drained is most often a balancer's health check.
+	if !t.now.Requested {
+		cut.Requests += cut.Late
+	}
+	if cut.Requests+cut.Queued > 0 {
+		account.Cut = []event.Loss{event.RequestsCut(cut.Requests, cut.Queued)}
+	}
+	return account
+}
+
+// unfinished reports whether a target that still runs has clients that its drain was to see out.
+func (t *Traffic) unfinished() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.policy.Clients.Busy && t.now.Awaits != config.Answered {
+		return len(t.view.Connections) > 0
+	}
+	return t.view.InFlight() > 0 && !t.policy.Clients.Uncounted
+}
+
+// cut counts the clients that have been left without an answer since the target began to stop.
+func (t *Traffic) cut(ctx context.Context, gone bool) (cut traffic.Cut) {
+	t.mu.Lock()
+	since, stopping, uncounted := t.serving.Add(time.Nanosecond), t.stopping, t.policy.Clients.Uncounted
+	t.mu.Unlock()
+	if !stopping { // it has ended unasked, and may have cut its clients before it closed its listeners
+		since = since.Add(-time.Second)
+	}
+	t.looking.Lock()
+	defer t.looking.Unlock()
+	if t.watcher != nil && !uncounted && (gone || stopping) {
+		cut = t.watcher.Cut(ctx, since)
+	}
+	return cut
 }

@@ -73,6 +73,8 @@ type Status struct {
 	UID, EUID, EGID int
 	Groups          []int
 	Ignored, Caught Signals
+	// Blocked is of the first thread.
+	Blocked Signals
 	// Pending are the signals that have been sent to the process and not yet taken.
 	Pending Signals
 	// Switches counts the times that the first thread has left the CPU.
@@ -118,6 +120,8 @@ func ParseStatus(text []byte) (Status, error) {
 			s.Pending = mask(value)
 		case "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches":
 			s.Switches += Decimal(value)
+		case "SigBlk":
+			s.Blocked = mask(value)
 		case "SigIgn":
 			s.Ignored = mask(value)
 		case "SigCgt":

@@ -30,8 +30,8 @@ type ends struct {
 type ending struct {
 	*exchange
 	at time.Time
-	// queued is set for a connection that was never accepted.
-	queued bool
+	// queued is set for a connection that was never accepted, and late for one that no look saw open.
+	queued, late bool
 	// clientMayHaveLeft is set where only the kernel's TIME_WAIT can tell that the server closed first.
 	clientMayHaveLeft bool
 }
@@ -96,9 +96,10 @@ func (w *Watcher) judge(last sockdiag.Socket, now time.Time) {
 		// The client's FIN is one byte more.
 		end.clientMayHaveLeft = last.Received == end.Received+1
 		waiting = w.wasWaiting(end.exchange, last, end.at)
-	} else if w.cameIn(last) && !last.Remote.Addr().IsUnspecified() && !w.Sharing().any() {
-		end = ending{exchange: newExchange(last, now, w.server.Horizon), at: now, clientMayHaveLeft: !last.Wiped && last.Unread <= 1}
-		waiting = last.Wiped || end.turn == client
+	} else if w.cameIn(last) && last.Remote.Port() != 0 && !w.Sharing().any() {
+		// One that came to the queue only as the listener closed has no peer's port left, and was as good as refused.
+		end = ending{exchange: newExchange(last, now, w.server.Horizon), at: now, late: true, clientMayHaveLeft: last.Unread <= 1}
+		waiting = end.turn == client
 	}
 	if waiting {
 		end.queued = last.Wiped
@@ -144,6 +145,8 @@ func (w *Watcher) Cut(ctx context.Context, since time.Time) (cut Cut) {
 		case end.at.Before(since), clientLeft:
 		case end.queued:
 			cut.Queued++
+		case end.late:
+			cut.Late++
 		default:
 			cut.Requests++
 		}

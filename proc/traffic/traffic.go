@@ -58,6 +58,8 @@ type View struct {
 	At          time.Time
 	Listening   bool
 	Connections []Connection
+	// Counted means that the TCP connections have counters, and so are not Opaque.
+	Counted bool
 	// Answered counts the requests that have been answered, or have ended, since the first look.
 	Answered int
 }
@@ -79,11 +81,13 @@ func (v View) InFlight() int { return v.Count(Queued) + v.Count(Request) + v.Cou
 type Cut struct {
 	// Requests had been accepted, and Queued had not.
 	Requests, Queued int
+	// Late came and were cut between two looks.
+	Late int
 }
 
 // Server says what to watch.
 type Server struct {
-	// Listeners are of one network namespace. Those for UDP are passed over.
+	// Listeners are of one network namespace. Of one for UDP, all that shows is whether it is open.
 	Listeners []proc.Socket
 	// Members lists the server's processes as they are now, parents first.
 	Members func() []*proc.Process

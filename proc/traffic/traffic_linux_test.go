@@ -196,7 +196,7 @@ func TestOnlyClientsThatWereStillWaitingAreCut(t *testing.T) {
 		p.server.Close()
 	}
 	unseen.client.Close()
-	proctest.Eventually(t, "three requests count as cut", func() bool { return w.Cut(t.Context(), time.Time{}) == Cut{Requests: 3} })
+	proctest.Eventually(t, "three requests count as cut", func() bool { return w.Cut(t.Context(), time.Time{}) == Cut{Requests: 2, Late: 1} })
 	proctest.Equal(t, "cut since then", w.Cut(t.Context(), time.Now()), Cut{})
 }
 
@@ -233,7 +233,7 @@ func TestAUnixSocketShowsOnlyItsConnectionsAndItsQueue(t *testing.T) {
 	f.dial()
 	w := f.watch()
 	f.await(w, Queued, Opaque)
-	proctest.Equal(t, "it counts requests", w.Counts(), false)
+	proctest.Equal(t, "it counts requests", f.look(w).Counted, false)
 }
 
 func BenchmarkALookAt10000Connections(b *testing.B) {

@@ -45,9 +45,9 @@ func Watch(server Server) *Watcher {
 	}
 	for _, l := range server.Listeners {
 		switch {
-		case l.Path != "":
+		case l.Path != "" || l.UDP:
 			w.opaque = append(w.opaque, l)
-		case !l.UDP:
+		default:
 			w.tcp, w.ports = append(w.tcp, l), append(w.ports, l.Local.Port())
 		}
 	}
@@ -67,9 +67,6 @@ func (w *Watcher) Close() {
 	}
 }
 
-// Counts reports whether the last look could tell requests from idle connections on any listener.
-func (w *Watcher) Counts() bool { return w.network != nil }
-
 // Look looks at the server's connections.
 func (w *Watcher) Look() (View, error) {
 	view := View{At: time.Now()}
@@ -82,7 +79,7 @@ func (w *Watcher) Look() (View, error) {
 		}
 	}
 	err := w.lookAtOpaque(&view)
-	view.Answered = w.answered
+	view.Answered, view.Counted = w.answered, w.network != nil
 	return view, err
 }
 
@@ -212,8 +209,12 @@ func (w *Watcher) namespacePID() int {
 // lookAtOpaque adds the connections for which there are no counters.
 func (w *Watcher) lookAtOpaque(view *View) error {
 	listeners, which := w.opaque, proc.SocketSet(0)
-	if len(w.opaque) > 0 {
-		which = proc.UnixSockets
+	for _, l := range w.opaque {
+		if !l.UDP {
+			which |= proc.UnixSockets
+		} else if len(w.tcp) == 0 {
+			which |= proc.UDPListeners
+		}
 	}
 	if w.network == nil && len(w.tcp) > 0 {
 		listeners, which = slices.Concat(w.tcp, w.opaque), which|proc.TCPListeners|proc.Connections

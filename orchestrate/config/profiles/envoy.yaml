@@ -1,5 +1,5 @@
 process: [envoy, envoy-static]
 role: proxy
 # No signal drains it, and TERM closes every connection at once.
-drain: {until: no-connections, timeout: 30s}
+drain: {until: answered, timeout: 30s}
 terminate: TERM

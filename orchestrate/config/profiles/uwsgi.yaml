@@ -1,7 +1,7 @@
 process: [uwsgi, uwsgi-core, uWSGI, uwsgi_python, pyuwsgi]
 role: app
 # No signal drains it. With a master FIFO, writing q to that takes this stage's place.
-drain: {until: no-connections, timeout: 30s}
+drain: {until: answered, timeout: 30s}
 terminate: INT
 harmful:
   USR2: ends it with no clean-up

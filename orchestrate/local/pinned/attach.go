@@ -18,7 +18,7 @@ func Describe(name string, p *proc.Process) policy.Process {
 	status, jvm := p.Status(), p.IsJVM()
 	return policy.Process{
 		Name: name, Init: p.PID == 1, Suspended: p.Stat().Suspended,
-		Ignored: status.Ignored, Caught: status.Caught,
+		Ignored: status.Ignored, Caught: status.Caught, DiesOfTerm: p.LeavesDefault(proc.TERM),
 		Settled: status.UID >= 0 && time.Since(p.Stat().Started) > settling,
 		JVM:     jvm, FreesUSR2: jvm && p.Getenv("_JAVA_SR_SIGNUM") == "39",
 	}
@@ -42,15 +42,17 @@ func (s *System) known() (policy.Facts, policy.Policy) {
 // decide adds what the app offers to the other facts.
 func (s *System) decide(facts policy.Facts) policy.Policy {
 	facts.Reports, facts.TakesRequest = s.Reports.Client() != nil, s.Reports.Status().Can(report.CanDrain)
+	facts.Listens = s.Traffic.Listens()
 	decided := policy.Decide(facts)
+	s.Traffic.Judge(decided)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.facts, s.policy = facts, decided
 	return decided
 }
 
-// Attach implements engine.System. It tries the socket again if the plan is old, loads the agent into a JVM, and reads
-// the signal masks again, since handlers come and go.
+// Attach implements engine.System. It tries the socket again if the plan is old, loads the agent into a JVM, takes
+// the first look at its clients, and reads the signal masks again, since handlers come and go.
 func (s *System) Attach() func(context.Context) []string {
 	facts, decided := s.known()
 	redial := time.Since(s.pinned) > time.Second
@@ -61,7 +63,8 @@ func (s *System) Attach() func(context.Context) []string {
 	onlyAsked := decided.DrainOnly && policy.Has[policy.Request](decided.Drain)
 	attach := facts.Process.JVM && !facts.Flags.NoAttach && !onlyAsked
 	drainActions := len(facts.Profile.Drain.Actions) + len(facts.Service.Drain.Actions) + len(facts.Flags.Drain.Actions)
-	if !redial && !facts.Process.JVM && drainActions == 0 {
+	reread := redial || facts.Process.JVM || drainActions > 0
+	if !reread && !s.Traffic.Serves() {
 		return nil
 	}
 	return func(ctx context.Context) (notes []string) {
@@ -73,12 +76,15 @@ func (s *System) Attach() func(context.Context) []string {
 			facts.Attach = &policy.Attach{}
 			*facts.Attach, notes = s.jvm.Attach(ctx)
 		}
+		inUse := s.Traffic.Begin()
+		if !reread && !inUse {
+			return nil
+		}
 		if now := s.Main.Again(); now.Continues(s.Main) {
 			facts.Process = Describe(s.Name, now)
+			facts.Process.DiesOfTerm = facts.Process.DiesOfTerm || inUse && now.DiesOfTerm()
 		}
-		if s.decide(facts).Drain.Limit != nil {
-			s.Traffic.Look() // a program that cuts its clients at once is gone before the first regular look
-		}
+		s.decide(facts)
 		return notes
 	}
 }

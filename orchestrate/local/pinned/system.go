@@ -98,8 +98,9 @@ func (s *System) Wire(spec *engine.Spec, facts policy.Facts, crowd int) policy.P
 	s.Traffic.Idle, s.Activity.Idle = p.Idle, p.Idle
 	s.Activity.Store, s.Activity.Reports, s.Activity.Crowd = p.Role == config.Store, s.Reports.Client() != nil, crowd
 	spec.System, spec.Sources = s, []engine.Source{&s.Reports, s.Traffic, &s.Activity}
+	spec.Guards = map[policy.Guard]engine.Guard{policy.Gate: &s.Traffic.Gate}
 	if s.Control != nil {
-		spec.Guards = map[policy.Guard]engine.Guard{policy.Once: once{s.Control}}
+		spec.Guards[policy.Once] = once{s.Control}
 	}
 	return p
 }

@@ -2,6 +2,7 @@ package servers
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -58,22 +59,25 @@ func answers(socket string) bool {
 	return n > 0
 }
 
-func TestGunicornFinishesARequestAndShowsItsQueue(t *testing.T) {
+func TestGunicornFinishesARequestAndItsQueue(t *testing.T) {
 	t.Parallel()
 	s := newServer(t).write("app.py", wsgi).start("gunicorn", "-b 127.0.0.1:$PORT app")
 	inFlight, tree := s.request(s), s.tree()
 	queued, err := net.Dial("tcp", "127.0.0.1"+s.at())
 	proctest.Must(t, err)
 	defer queued.Close()
+	fmt.Fprint(queued, "GET / HTTP/1.0\r\n\r\n")
 	call := stop(t, s.at())
 	await(t, call, "one client is served and one waits", func(p event.Progress) bool {
 		return p.Listener == event.ListenerOpen && p.Workers == 1 && p.Connections != nil && *p.Connections == 1 && len(p.Clients) == 1 &&
 			p.Queue != nil && *p.Queue == 1
 	})
-	s.Await(t, "Handling signal: term")
 	s.release()
 	inFlight.succeeds()
-	call.Exits(0).Says("exited with 1 client still waiting to be accepted").Ends("gunicorn", event.Stopped)
+	if answer, err := io.ReadAll(queued); !strings.Contains(string(answer), "200 OK") {
+		t.Errorf("the client in the queue got %q, %v", answer, err)
+	}
+	call.Exits(0).Ends("gunicorn", event.Stopped)
 	wantSignals(t, call, "", "TERM")
 	s.leaves(tree)
 	if drain := planOf(call).Targets[0].Stages[0]; drain.TimeoutMS <= 30000 {
@@ -89,7 +93,7 @@ func TestARequestThatGunicornCutsAtItsOwnLimitIsIncomplete(t *testing.T) {
 	inFlight := s.request(s)
 	call := stop(t, s.at())
 	inFlight.isCut()
-	call.Exits(4).Says("it cut 1 client connection at its own limit of 1s").Ends("gunicorn", event.Incomplete)
+	call.Exits(4).Says("it cut 1 request").Ends("gunicorn", event.Incomplete)
 }
 
 func TestUwsgiStopsAndDoesNotReload(t *testing.T) {
@@ -118,14 +122,16 @@ func phpFPM(t *testing.T, settings string) (app, front *server) {
 	return app, nginx(t, app.fill("fastcgi_pass 127.0.0.1:$PORT; fastcgi_param SCRIPT_FILENAME $DIR/slow.php; fastcgi_param REQUEST_METHOD GET;"))
 }
 
-func TestPHPAsShippedCannotDrain(t *testing.T) {
+func TestPHPAsShippedIsDrainedFromOutside(t *testing.T) {
 	t.Parallel()
 	app, front := phpFPM(t, "")
 	inFlight, tree := front.request(app), app.tree()
-	e2e.Run(t, 0, "stop", "--dry-run", app.at()).Says("cannot stop gracefully", "process_control_timeout")
 	call := stop(t, app.at())
-	inFlight.isCut()
-	call.Exits(4).Ends("php-fpm", event.Incomplete)
+	waitsForClient(t, call)
+	app.release()
+	inFlight.succeeds()
+	call.Exits(0).Ends("php-fpm", event.Stopped)
+	wantSignals(t, call, "", "TERM")
 	app.leaves(tree)
 }
 
@@ -161,7 +167,7 @@ func TestADrainThatRunsOutIsIncomplete(t *testing.T) {
 	inFlight, tree := s.request(app), s.tree()
 	call := stop(t, "--drain-timeout", "500ms", s.at())
 	inFlight.isCut()
-	if result := call.Exits(4).Ends("nginx", event.Incomplete); !strings.Contains(result.Reason, "connection") {
+	if result := call.Exits(4).Ends("nginx", event.Incomplete); !strings.Contains(result.Reason, "it cut 1 request") {
 		t.Errorf("the reason is %q", result.Reason)
 	}
 	wantSignals(t, call, "", "QUIT TERM")

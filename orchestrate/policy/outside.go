@@ -1,0 +1,117 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/proc"
+)
+
+const (
+	outsideTimeout = 30 * time.Second
+	// requestPatience is how long a server with a handler for TERM is kept from it by a request that may be a long poll.
+	requestPatience = 10 * time.Second
+)
+
+// Gate holds a server's new clients back.
+const Gate Guard = "gate"
+
+// Listens is where a target takes clients.
+type Listens struct {
+	// Ports names its TCP ports. Unix and UDP say whether it has listeners of those kinds.
+	Ports     []string
+	Unix, UDP bool
+	// NoGate is why the clients of its ports cannot be held, or "".
+	NoGate string
+}
+
+func (l Listens) takesClients() bool { return len(l.Ports) > 0 || l.Unix }
+
+// Clients says how a target's connections are judged.
+type Clients struct {
+	// Uncounted marks a store, whose clients block and replicate on connections that look like requests.
+	Uncounted bool
+	// Cut means that the terminate stage ends whatever is in flight, so a connection's next request is held back.
+	Cut bool
+	// Busy means that each open connection is work, where the kernel cannot tell.
+	Busy bool
+	// Patience is the silence after which a request is left to the app. 0 means for as long as the drain lasts.
+	Patience time.Duration
+}
+
+func clients(f Facts, r rules) Clients {
+	c := Clients{Uncounted: r.Role == config.Store}
+	// A profile that only waits says that the program has no way to finish its requests.
+	c.Busy = r.Drain.Until == config.NoConnections || r.Drain.Until == config.Answered && !r.drainFrom.operator
+	c.Cut = c.Busy || f.Process.JVM || f.Process.DiesOfTerm && !r.Terminate.Decided()
+	if len(r.Terminate.Actions) > 0 {
+		sig := r.Terminate.Actions[0].Signal
+		c.Cut = c.Cut || sig == proc.TERM && f.Process.DiesOfTerm || sig != 0 && sig != proc.TERM && !f.Process.catches(sig)
+	}
+	if !c.Cut && givenTimeout(f) == nil && r.Drain.Until == "" {
+		c.Patience = requestPatience
+	}
+	return c
+}
+
+func givenTimeout(f Facts) *time.Duration {
+	return cmp.Or(f.Flags.Drain.Timeout, f.Service.Drain.Timeout, f.Profile.Drain.Timeout)
+}
+
+// fromOutside drains a server that has no drain of its own, after whatever the stage already does. It returns the stage
+// as it was if there is no call for that.
+func fromOutside(f Facts, r rules, stage Stage) Stage {
+	asked := r.Drain.Until == config.Answered
+	switch {
+	case !f.Listens.takesClients(), f.Process.Suspended:
+		return stage
+	case !asked && (r.Role == config.Store || r.Drain.Until != ""):
+		return stage
+	case f.Flags.DrainOnly && len(stage.Actions) == 0:
+		return skip(stage, "it has no drain of its own, and a hold on its clients would end with softstop")
+	}
+	if len(stage.Actions) == 0 && !asked {
+		stage.Reason = stage.Skipped
+	}
+	stage.Skipped, stage.Timeout = "", *cmp.Or(givenTimeout(f), new(outsideTimeout))
+	stage.Actions = append(slices.Concat(stage.Actions, holdClients(f)), Await{config.Answered})
+	return stage
+}
+
+// afterQueue empties an app server's accept queue before its own drain, which would reset the clients in it.
+func afterQueue(f Facts, r rules, stage Stage) Stage {
+	byProfile := !r.drainFrom.operator && f.Profile.Drain.Decided()
+	if byProfile && r.Role == config.App && f.Listens.takesClients() && !f.Process.Suspended {
+		stage.Actions = slices.Concat(holdClients(f), []Action{Await{config.Accepted}}, stage.Actions)
+	}
+	return stage
+}
+
+// holdClients takes the gate, if there is one to take and the target is to be stopped behind it.
+func holdClients(f Facts) []Action {
+	if len(f.Listens.Ports) == 0 || f.Listens.NoGate != "" || f.Flags.DrainOnly {
+		return nil
+	}
+	words := Words{Text: "hold new clients of " + strings.Join(f.Listens.Ports, " "), Label: "hold new clients"}
+	return []Action{Take{Words: words, Guard: Gate}}
+}
+
+// outsideWarnings says what a drain from outside cannot do or see.
+func outsideWarnings(f Facts, p Policy) (list []string) {
+	if !slices.Contains(p.Drain.Actions, Action(Await{config.Answered})) {
+		return nil
+	}
+	if len(f.Listens.Ports) > 0 && f.Listens.NoGate != "" && !p.DrainOnly {
+		list = append(list, "its new clients cannot be held ("+f.Listens.NoGate+"), so the drain waits for a quiet moment")
+	}
+	if f.Listens.Unix && len(f.Listens.Ports) == 0 {
+		list = append(list, "clients of a unix socket cannot be held, and a request there looks like an idle connection")
+	}
+	if f.Listens.UDP {
+		list = append(list, "its UDP traffic cannot be seen or held")
+	}
+	return list
+}
