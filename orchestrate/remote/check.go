@@ -33,7 +33,8 @@ func knownStage(stage report.Stage) bool {
 }
 
 func soundTarget(t event.Target) bool {
-	return t.PID >= 0 && !slices.ContainsFunc(t.Stages, func(s event.PlannedStage) bool { return !knownStage(s.Stage) || s.TimeoutMS < 0 })
+	unsound := func(s event.PlannedStage) bool { return !knownStage(s.Stage) || s.TimeoutMS < 0 }
+	return t.PID >= 0 && !slices.ContainsFunc(t.Stages, unsound)
 }
 
 func checkPlan(plan *event.Plan, verb event.Verb) error {
@@ -83,18 +84,21 @@ func soundResult(r event.Result, size int) bool {
 	}, r.Outcome)
 }
 
-// screen lets through the events, results aside, that are sound and leave memory bounded. A bad one is only dropped:
+// eventFilter lets through the events, results aside, that are sound and leave memory bounded. A bad one is only dropped:
 // it may come from an app, and no app should be able to cut the link.
-type screen struct {
+type eventFilter struct {
 	kept  map[event.ID]int
 	known map[event.Subject]bool
 }
 
-func newScreen() screen { return screen{map[event.ID]int{}, map[event.Subject]bool{}} }
+func newEventFilter() eventFilter { return eventFilter{map[event.ID]int{}, map[event.Subject]bool{}} }
 
-func (s *screen) admits(e event.Event, size, targets int) bool {
-	_, isNote := e.Body.(event.Note)
-	if e.ID < 0 || int(e.ID) > targets || e.ID == 0 && !isNote || size > maxEvent {
+func (f *eventFilter) admits(e event.Event, size, targets int) bool {
+	if e.ID < 0 || int(e.ID) > targets || size > maxEvent {
+		return false
+	}
+	// Only a note can be about the whole run.
+	if _, isNote := e.Body.(event.Note); e.ID == 0 && !isNote {
 		return false
 	}
 	switch body := e.Body.(type) {
@@ -103,24 +107,26 @@ func (s *screen) admits(e event.Event, size, targets int) bool {
 	case event.Phase, event.Progress:
 		return true
 	case event.Pool:
-		return min(body.Active, body.Queued, body.Completed, body.Dropped) >= 0 && s.knows(e, size)
+		return min(body.Active, body.Queued, body.Completed, body.Dropped) >= 0 && f.track(e, size)
 	case event.Hook:
-		return min(body.Done, body.Total, body.MS) >= 0 && s.knows(e, size)
+		return min(body.Done, body.Total, body.MS) >= 0 && f.track(e, size)
 	case event.Note, event.Signal:
-		return s.keeps(e.ID, size)
+		return f.charge(e.ID, size)
 	}
 	return false
 }
 
-func (s *screen) knows(e event.Event, size int) bool {
+// track charges for a pool or hook only when it is new.
+func (f *eventFilter) track(e event.Event, size int) bool {
 	about, _ := e.Subject()
-	if !s.known[about] && s.keeps(e.ID, size) {
-		s.known[about] = true
+	if !f.known[about] && f.charge(e.ID, size) {
+		f.known[about] = true
 	}
-	return s.known[about]
+	return f.known[about]
 }
 
-func (s *screen) keeps(id event.ID, size int) bool {
-	s.kept[id] += size
-	return s.kept[id] <= maxKept
+// charge counts bytes against a target, and reports whether it is still within its share.
+func (f *eventFilter) charge(id event.ID, size int) bool {
+	f.kept[id] += size
+	return f.kept[id] <= maxKept
 }

@@ -50,7 +50,8 @@ func New(o Options) (*Fleet, error) {
 	f := &Fleet{file: o.File, local: o.Local, links: map[string]*link{}}
 	for _, list := range o.Hosts {
 		for host := range strings.SplitSeq(list, ",") {
-			if host = strings.TrimSpace(host); !slices.Contains(f.named, host) {
+			host = strings.TrimSpace(host)
+			if !slices.Contains(f.named, host) {
 				f.named = append(f.named, host)
 			}
 		}
@@ -112,6 +113,8 @@ func (f *Fleet) Close() {
 // redial is the least time between two tries of one host, which may ban a client that keeps failing.
 const redial = 10 * time.Second
 
+func (l *link) dueForRedial() bool { return l.ctx.Err() != nil && time.Since(l.made) >= redial }
+
 // host does not wait for a new link to connect. Its calls do.
 func (f *Fleet) host(name string) (orchestrate.Host, error) {
 	if name == here {
@@ -120,7 +123,7 @@ func (f *Fleet) host(name string) (orchestrate.Host, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	old := f.links[name]
-	if old != nil && (old.ctx.Err() == nil || time.Since(old.made) < redial) {
+	if old != nil && !old.dueForRedial() {
 		return old, nil
 	}
 	if err := cmp.Or(checkHost(name), context.Cause(f.ctx)); err != nil {
@@ -168,9 +171,12 @@ func together(hosts []string, do func(i int) error) error {
 	var joined *fault.Error
 	var texts []string
 	for i, err := range errs {
-		if err != nil && fault.IsNoMatch(err) != refused {
-			joined, texts = cmp.Or(joined, fault.Of(err)), append(texts, onHost(hosts[i], err.Error()))
+		outranked := refused && fault.IsNoMatch(err)
+		if err == nil || outranked {
+			continue
 		}
+		joined = cmp.Or(joined, fault.Of(err))
+		texts = append(texts, onHost(hosts[i], err.Error()))
 	}
 	if joined == nil {
 		return nil
@@ -179,8 +185,11 @@ func together(hosts []string, do func(i int) error) error {
 	return joined
 }
 
+// question is put to one host, with its share of a selection.
+type question[T any] func(name string, host orchestrate.Host, share orchestrate.Selection) (T, error)
+
 // ask puts a question to each host about its share. With an error, the answers of the other hosts are there too.
-func ask[T any](f *Fleet, selection orchestrate.Selection, question func(name string, host orchestrate.Host, share orchestrate.Selection) (T, error)) ([]T, error) {
+func ask[T any](f *Fleet, selection orchestrate.Selection, put question[T]) ([]T, error) {
 	s, err := f.divide(selection)
 	if err != nil {
 		return nil, err
@@ -189,7 +198,7 @@ func ask[T any](f *Fleet, selection orchestrate.Selection, question func(name st
 	return answers, together(s.hosts, func(i int) error {
 		host, err := f.host(s.hosts[i])
 		if err == nil {
-			answers[i], err = question(s.hosts[i], host, *s.of[s.hosts[i]])
+			answers[i], err = put(s.hosts[i], host, *s.of[s.hosts[i]])
 		}
 		return err
 	})
@@ -207,12 +216,14 @@ func (f *Fleet) Find(ctx context.Context, selection orchestrate.Selection, statu
 			return host.Find(ctx, share, status)
 		})
 		found := slices.Concat(answers...)
-		if err != nil && (len(found) == 0 || !fault.IsNoMatch(err)) {
+		matchesElsewhere := fault.IsNoMatch(err) && len(found) > 0
+		if err != nil && !matchesElsewhere {
 			return nil, err
 		}
 		for _, row := range found {
 			if row.PID == 0 || !seen[row.Ref] {
-				seen[row.Ref], rows = true, append(rows, row)
+				seen[row.Ref] = true
+				rows = append(rows, row)
 			}
 		}
 	}

@@ -30,16 +30,16 @@ type farJob struct {
 	emitting sync.Mutex
 	emit     func(event.Event)
 	open     map[stepKey]bool
-	screen   screen
+	filter   eventFilter
 
 	mu      sync.Mutex
-	ledger  ledger
+	orders  orders
 	unwatch func() bool
 	aborted *time.Timer
 }
 
 func newFarJob(l *link, id int, plan event.Plan) *farJob {
-	j := &farJob{link: l, id: id, plan: plan, open: map[stepKey]bool{}, ledger: newLedger(), screen: newScreen()}
+	j := &farJob{link: l, id: id, plan: plan, open: map[stepKey]bool{}, orders: newOrders(), filter: newEventFilter()}
 	for _, target := range plan.Targets {
 		for _, step := range plan.Verb.Steps() {
 			j.open[stepKey{target.ID, step}] = true
@@ -72,7 +72,7 @@ func (j *farJob) Send(c event.Command) {
 	if j.link.ctx.Err() != nil {
 		return
 	}
-	j.ledger.note(c)
+	j.orders.note(c)
 	j.link.post(request{Op: opCommand, Job: j.id, Command: c})
 	// The operator can always get out, even from a host that keeps its heartbeat and does nothing else.
 	if c.Op == event.Abort && c.ID == 0 && j.aborted == nil {
@@ -102,10 +102,11 @@ func (j *farJob) receive(e event.Event, size int) error {
 			return nonsense("a result that the plan has no place for")
 		}
 		delete(j.open, key)
-	} else if !j.screen.admits(e, size, len(j.plan.Targets)) {
+	} else if !j.filter.admits(e, size, len(j.plan.Targets)) {
 		return nil
 	}
-	if e.Target = ""; e.ID != 0 {
+	e.Target = ""
+	if e.ID != 0 {
 		e.Target = j.plan.Targets[e.ID-1].Name
 	}
 	j.emit(e)
@@ -127,7 +128,7 @@ func (j *farJob) lose() {
 			delete(j.open, key)
 			result := event.Result{Step: step, Outcome: event.Skipped, Reason: "not begun, because " + why}
 			j.mu.Lock()
-			if j.ledger.begun(key) {
+			if j.orders.begun(key) {
 				result.Outcome, result.Reason = event.Unknown, why+"; softstop history on that host has the outcome"
 			}
 			j.mu.Unlock()

@@ -119,7 +119,8 @@ func (l *link) read(c *conn) error {
 		text, err := c.frames.next()
 		if errors.Is(err, io.EOF) {
 			return c.ended()
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		arrived := time.Now()
@@ -153,7 +154,8 @@ func (l *link) call(ctx context.Context, q request) (r reply, err error) {
 	answer := make(chan reply, 1)
 	l.mu.Lock()
 	l.lastID++
-	q.ID, l.calls[l.lastID] = l.lastID, answer
+	q.ID = l.lastID
+	l.calls[q.ID] = answer
 	l.mu.Unlock()
 	forget := func() {
 		l.mu.Lock()

@@ -81,14 +81,16 @@ func (f *Fleet) List(ctx context.Context, selection orchestrate.Selection, since
 	}
 	all := orchestrate.Listing{}
 	for _, now := range answers {
-		if last := c.last[now.name]; last.from != now.from || last.down != now.down || last.Version != now.Version {
+		last := c.last[now.name]
+		if last.from != now.from || last.down != now.down || last.Version != now.Version {
 			c.version++
 		}
 		c.last[now.name] = now
 		all.Partial = all.Partial || now.Partial
 		all.Loads = append(all.Loads, now.Loads...)
 	}
-	if all.Version = c.version; since != all.Version {
+	all.Version = c.version
+	if since != all.Version {
 		all.Rows = []orchestrate.Row{}
 		for _, now := range answers {
 			all.Rows = append(all.Rows, now.Rows...)

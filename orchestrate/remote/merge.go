@@ -40,7 +40,8 @@ func merge(q orchestrate.Request, file *config.File, parts []*part) *merged {
 		p.ids = make([]event.ID, len(plan.Targets))
 		for _, target := range plan.Targets {
 			target.Host = p.host
-			targets, homes = append(targets, target), append(homes, home{p, target.ID})
+			targets = append(targets, target)
+			homes = append(homes, home{p, target.ID})
 		}
 		for _, warning := range plan.Warnings {
 			warnings = append(warnings, onHost(p.host, warning))
@@ -62,7 +63,8 @@ func (m *merged) Plan() event.Plan { return m.plan }
 func (m *merged) Start(emit func(event.Event)) error {
 	start := func(p *part) error {
 		return p.Start(func(e event.Event) {
-			if e.Host = p.host; e.ID != 0 {
+			e.Host = p.host
+			if e.ID != 0 {
 				e.ID = p.ids[e.ID-1]
 			}
 			emit(e)
@@ -95,7 +97,8 @@ func (m *merged) Send(c event.Command) {
 		return
 	}
 	// The scheduler halts on an unknown outcome, but a host can be lost before anything has begun on it.
-	if verb := m.plan.Verb; c.Op == event.Begin && c.Step == verb.Steps()[0] && verb != event.VerbWatch {
+	beginsTarget := c.Op == event.Begin && c.Step == m.plan.Verb.Steps()[0]
+	if beginsTarget && m.plan.Verb != event.VerbWatch {
 		for _, p := range m.parts {
 			if far, ok := p.Job.(*farJob); ok && far.lost.Load() {
 				c.Op, c.Reason = event.Skip, "the roll was halted, because the link to "+p.host+" was lost"
@@ -140,7 +143,8 @@ func (f *Fleet) warnOfDependants(ctx context.Context, m *merged) {
 					continue
 				}
 				// --host puts a service with no hosts of its own on another machine, whose dependants are there too.
-				if moved := t.Host != here && len(f.file.Service(t.Service).Hosts) == 0; !moved && runs() {
+				moved := t.Host != here && len(f.file.Service(t.Service).Hosts) == 0
+				if !moved && runs() {
 					m.plan.Targets[i].Warnings = append(t.Warnings, event.Name(host, dependant.Name)+" depends on it and is not being stopped")
 				}
 			}

@@ -27,7 +27,8 @@ func checkHost(name string) error {
 	case name[0] == '-', strings.Contains(name, "@-"), strings.Contains(name, "/-"), strings.Contains(name, "[-"):
 		return fault.New("the host %.70q would be read as an option of ssh", name).Try("put options in ~/.ssh/config, or pass --ssh")
 	case strings.ContainsFunc(name, foreign):
-		return fault.New("%.70q is not the name of a host", name).Try("write HOST, USER@HOST or ssh://USER@HOST:PORT, or give it a name in ~/.ssh/config")
+		return fault.New("%.70q is not the name of a host", name).
+			Try("write HOST, USER@HOST or ssh://USER@HOST:PORT, or give it a name in ~/.ssh/config")
 	}
 	return nil
 }
@@ -77,19 +78,22 @@ func (f *Fleet) divide(all orchestrate.Selection) (*shares, error) {
 	for _, text := range slices.Concat(all.Words, all.Patterns, all.Pidfiles, []string{all.User}) {
 		// JSON would replace the bad bytes, and so select something else.
 		if !utf8.ValidString(text) {
-			return nil, fault.New("the selector %.70q is not UTF-8, and cannot be sent to a host", text).Try("select it by port, or with . in a pattern")
+			return nil, fault.New("the selector %.70q is not UTF-8, and cannot be sent to a host", text).
+				Try("select it by port, or with . in a pattern")
 		}
 	}
 	words := all.Words
-	if all.Stack && len(f.stack()) == 0 {
-		return nil, fault.New("--stack finds no service for these hosts").Try("run softstop beside softstop.yaml or pass --config, and check its hosts")
-	} else if all.Stack {
+	switch {
+	case all.Stack && len(f.stack()) == 0:
+		return nil, fault.New("--stack finds no service for these hosts").
+			Try("run softstop beside softstop.yaml or pass --config, and check its hosts")
+	case all.Stack:
 		for _, name := range f.stack() {
 			for _, host := range f.hostsOf(f.file.Service(name)) {
 				s.on(host).Stack = true
 			}
 		}
-	} else if all.Empty() && len(f.named) == 0 {
+	case all.Empty() && len(f.named) == 0:
 		words = f.stack()
 	}
 	if all.Empty() {
@@ -103,7 +107,9 @@ func (f *Fleet) divide(all orchestrate.Selection) (*shares, error) {
 			return nil, err
 		}
 		for _, host := range hosts {
-			if share := s.on(host); !slices.Contains(share.Words, word) && (host != here || !all.Empty()) {
+			share := s.on(host)
+			listsEverything := host == here && all.Empty()
+			if !listsEverything && !slices.Contains(share.Words, word) {
 				share.Words = append(share.Words, word)
 			}
 		}

@@ -39,13 +39,13 @@ type server struct {
 	writing chan struct{}
 	out     io.Writer
 
-	mu      sync.Mutex
-	gates   map[int]*gate
-	running sync.WaitGroup
+	mu        sync.Mutex
+	handovers map[int]*handover
+	running   sync.WaitGroup
 }
 
 func serve(in io.Reader, out io.Writer, open func(*config.File) orchestrate.Host, record orchestrate.Consumer) error {
-	s := &server{began: time.Now(), record: record, out: out, writing: make(chan struct{}, 1), gates: map[int]*gate{}}
+	s := &server{began: time.Now(), record: record, out: out, writing: make(chan struct{}, 1), handovers: map[int]*handover{}}
 	s.ctx, s.fail = context.WithCancelCause(context.Background())
 	if _, err := out.Write(frame([]byte(greeting + version))); err != nil {
 		return err
@@ -57,7 +57,7 @@ func serve(in io.Reader, out io.Writer, open func(*config.File) orchestrate.Host
 	<-s.ctx.Done()
 	// Once the lock has been held, keep adds no more.
 	s.mu.Lock()
-	clear(s.gates)
+	clear(s.handovers)
 	s.mu.Unlock()
 	s.running.Wait()
 	if err := context.Cause(s.ctx); !errors.Is(err, io.EOF) {
@@ -113,7 +113,8 @@ func (s *server) read(frames *reader, open func(*config.File) orchestrate.Host) 
 		case q.Op == opPing:
 		case q.Op == opOpen && host == nil:
 			var file *config.File
-			if file, unopened = q.file(); unopened == nil {
+			file, unopened = q.file()
+			if unopened == nil {
 				host = open(file)
 			}
 		case unopened != nil:
@@ -161,9 +162,10 @@ func (s *server) call(host orchestrate.Host, q request) {
 		r.Text, err = host.Evidence(s.ctx, "", q.Path)
 	case opPrepare:
 		var job orchestrate.Job
-		if job, err = host.Prepare(s.ctx, q.Request); err == nil {
+		job, err = host.Prepare(s.ctx, q.Request)
+		if err == nil {
 			r.Plan = new(job.Plan())
-			s.keep(q.ID, newGate(job))
+			s.keep(q.ID, newHandover(job))
 		}
 	default:
 		err = fault.New("its softstop cannot %.20q", q.Op).Try("install the same release of softstop on both hosts")
@@ -173,17 +175,17 @@ func (s *server) call(host orchestrate.Host, q request) {
 
 func (s *server) route(q request) {
 	s.mu.Lock()
-	g := s.gates[q.Job]
+	h := s.handovers[q.Job]
 	s.mu.Unlock()
 	switch {
-	case g == nil:
+	case h == nil:
 		go s.answer(q, reply{}, fault.New("the plan is closed"))
 	case q.Op == opCommand:
-		g.obey(q.Command)
+		h.obey(q.Command)
 	case q.Op == opStart:
-		offer(g.start, q)
+		offer(h.start, q)
 	case q.Op == opClose:
-		offer(g.close, q)
+		offer(h.close, q)
 	}
 }
 
@@ -195,19 +197,19 @@ func offer[T any](c chan T, value T) {
 	}
 }
 
-func (s *server) keep(id int, g *gate) {
+func (s *server) keep(id int, h *handover) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
-		g.Close()
+		h.Close()
 		return
 	}
-	s.gates[id] = g
+	s.handovers[id] = h
 	s.running.Go(func() {
-		s.carry(id, g)
+		s.carry(id, h)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.gates, id)
+		delete(s.handovers, id)
 	})
 }
 
@@ -215,26 +217,26 @@ func (s *server) keep(id int, g *gate) {
 const recordPatience = 5 * time.Second
 
 // carry sees a job through from its plan to its record.
-func (s *server) carry(id int, g *gate) {
+func (s *server) carry(id int, h *handover) {
 	var start, closing request
 	select {
-	case start = <-g.start:
-	case <-g.close:
+	case start = <-h.start:
+	case <-h.close:
 	case <-s.ctx.Done():
 	}
 	if start.Op != opStart {
-		g.Close()
+		h.Close()
 		return
 	}
-	run, err := orchestrate.Begin(g, func(feed *event.Feed, _ func(string)) {
-		if <-g.real && s.record != nil && g.Plan().Verb != event.VerbWatch {
-			s.record(feed, func(text string) { g.feed.Put(event.Event{Time: time.Now(), Body: event.Note{Text: text}}) })
+	run, err := orchestrate.Begin(h, func(feed *event.Feed, _ func(string)) {
+		if <-h.recorded && s.record != nil && h.Plan().Verb != event.VerbWatch {
+			s.record(feed, func(text string) { h.feed.Put(event.Event{Time: time.Now(), Body: event.Note{Text: text}}) })
 		}
 	})
-	defer g.feed.Close()
+	defer h.feed.Close()
 	go func() {
 		s.answer(start, reply{}, err)
-		for batch := g.feed.Next(); batch != nil; batch = g.feed.Next() {
+		for batch := h.feed.Next(); batch != nil; batch = h.feed.Next() {
 			for _, e := range batch {
 				s.send(reply{Job: id, Event: &e})
 			}
@@ -244,11 +246,11 @@ func (s *server) carry(id int, g *gate) {
 		return
 	}
 	select {
-	case closing = <-g.close:
+	case closing = <-h.close:
 	case <-s.ctx.Done():
 	}
-	offer(g.real, !closing.Withdraw)
-	g.goAlone()
+	offer(h.recorded, !closing.Withdraw)
+	h.goAlone()
 	run.Wait(recordPatience)
 	go s.answer(closing, reply{}, nil)
 }

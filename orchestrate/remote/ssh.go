@@ -120,7 +120,8 @@ func (s *ssh) await(ctx context.Context, c *client, frames *reader, mayAsk bool)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-limit:
-			return fault.New("softstop did not answer there within %s", connectPatience).Try("check that ssh reaches it without waiting for anything")
+			return fault.New("softstop did not answer there within %s", connectPatience).
+				Try("check that ssh reaches it without waiting for anything")
 		case <-c.stopped:
 		}
 		if !mayAsk {

@@ -57,7 +57,8 @@ func (t *terminal) lend(ctx context.Context, group int) (takeBack func(), err er
 		state, err = term.GetState(tty.Fd())
 	}
 	own := syscall.Getpgrp()
-	if front, _ := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP); err != nil || front != own || foreground(tty, group) != nil {
+	front, _ := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	if err != nil || front != own || foreground(tty, group) != nil {
 		release()
 		return nil, errQuestion()
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -113,7 +114,7 @@ func (r reply) retime(from, to time.Time) reply {
 		}
 		r.Event = &e
 	}
-	r.Listing.Rows = append(r.Listing.Rows[:0:0], r.Listing.Rows...)
+	r.Listing.Rows = slices.Clone(r.Listing.Rows)
 	for i, row := range r.Listing.Rows {
 		r.Listing.Rows[i].Started = move(row.Started)
 	}
@@ -181,12 +182,15 @@ func (r *reader) greeted() error {
 		if err != nil {
 			return err
 		}
-		if theirs, ok := bytes.CutPrefix(text, []byte(greeting)); ok && string(theirs) == version {
-			return nil
-		} else if ok {
+		theirs, isGreeting := bytes.CutPrefix(text, []byte(greeting))
+		if !isGreeting {
+			continue
+		}
+		if string(theirs) != version {
 			return fault.New("its softstop speaks version %.20q of the link, and this one speaks %q", theirs, version).
 				Try("install the same release of softstop on both hosts")
 		}
+		return nil
 	}
 }
 

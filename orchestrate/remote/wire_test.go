@@ -132,7 +132,7 @@ func TestBadEventsAreDropped(t *testing.T) {
 }
 
 func TestAFloodIsBounded(t *testing.T) {
-	s, passed := newScreen(), 0
+	s, passed := newEventFilter(), 0
 	workers := event.Event{ID: 1, Body: event.Pool{Name: "workers"}}
 	s.admits(workers, 1000, 2)
 	for i := range 10_000 {
