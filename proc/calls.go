@@ -1,6 +1,9 @@
 package proc
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+)
 
 // Call is a connection that has come in through a listener.
 type Call struct {
@@ -20,18 +23,21 @@ func Calls(listeners, all []Socket) (calls []Call) {
 		key := address{s.Path, s.Local.Port()}
 		at[key] = append(at[key], s)
 	}
-	ends := make(map[[2]netip.AddrPort]SocketID, len(all))
+	byFarEnd := map[[2]netip.AddrPort]int{}
 	for _, s := range all {
-		if s.Path == "" {
-			ends[[2]netip.AddrPort{s.Local, s.Remote}] = s.ID
+		candidates := at[address{s.Path, s.Local.Port()}]
+		i := slices.IndexFunc(candidates, s.Accepted)
+		if i < 0 {
+			continue
 		}
+		if s.Path == "" {
+			byFarEnd[[2]netip.AddrPort{s.Remote, s.Local}] = len(calls)
+		}
+		calls = append(calls, Call{candidates[i], s.Peer})
 	}
 	for _, s := range all {
-		for _, listener := range at[address{s.Path, s.Local.Port()}] {
-			if s.Accepted(listener) {
-				calls = append(calls, Call{listener, ends[[2]netip.AddrPort{s.Remote, s.Local}]})
-				break
-			}
+		if i, found := byFarEnd[[2]netip.AddrPort{s.Local, s.Remote}]; found {
+			calls[i].From = s.ID
 		}
 	}
 	return calls

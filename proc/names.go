@@ -58,6 +58,8 @@ func (p *Process) Program() string { return p.called().program }
 // Name is what an operator would call the process: what it runs, or else the program.
 func (p *Process) Name() string {
 	switch n := p.called(); {
+	case n.java && p.Instance() != "":
+		return p.Instance()
 	case n.runs != "":
 		return path.Base(n.runs)
 	case n.program != "":
@@ -95,6 +97,9 @@ func (p *Process) Is(name string) bool {
 	}
 	if !n.java {
 		return false
+	}
+	if name == p.Instance() {
+		return true
 	}
 	switch ending := path.Ext(base); strings.ToLower(ending) {
 	case ".jar", ".war", ".java":

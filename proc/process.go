@@ -217,11 +217,14 @@ func (p *Process) Written() (uint64, error) {
 func (p *Process) String() string { return p.Name() + " (" + strconv.Itoa(p.PID) + ")" }
 
 // List names a few processes for a message.
-func List(processes []*Process) string {
+func List(processes []*Process) string { return ListBy(processes, (*Process).String) }
+
+// ListBy is List with other names.
+func ListBy(processes []*Process, name func(*Process) string) string {
 	const most = 6
 	var names []string
 	for _, p := range processes[:min(len(processes), most)] {
-		names = append(names, p.String())
+		names = append(names, name(p))
 	}
 	if len(processes) > most {
 		names = append(names, "and "+strconv.Itoa(len(processes)-most)+" more")

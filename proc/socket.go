@@ -44,6 +44,8 @@ const (
 	Connections
 	// UnixSockets are the listeners and connections that have a path.
 	UnixSockets
+	// UnixPeers gives each of those connections its Peer.
+	UnixPeers
 
 	Listeners = TCPListeners | UDPListeners
 )
@@ -58,6 +60,8 @@ type Socket struct {
 	IPv6, V6Only bool
 	// Path is set for a unix socket, in place of the addresses.
 	Path string
+	// Peer is the other end of a unix connection, where that was asked for.
+	Peer SocketID
 	// Queue is how many connections wait for a TCP listener to accept them, and Backlog how many may, or 0 if unknown.
 	Queue, Backlog int
 }

@@ -58,12 +58,31 @@ func (*native) Sockets(pid int, which SocketSet) (sockets []Socket, err error) {
 		sockets = append(sockets, found...)
 	}
 	if which&UnixSockets != 0 {
-		rows, _ := procfs.UnixSockets(pid)
-		for _, row := range rows {
-			sockets = append(sockets, Socket{ID: SocketID(row.Inode), Path: row.Path, Listening: row.Listening})
-		}
+		sockets = append(sockets, unixSockets(pid, which&UnixPeers != 0)...)
 	}
 	return sockets, nil
+}
+
+func unixSockets(pid int, withPeers bool) (sockets []Socket) {
+	var peers map[uint64]uint64
+	if withPeers {
+		peers = unixPeers(pid)
+	}
+	rows, _ := procfs.UnixSockets(pid)
+	for _, row := range rows {
+		sockets = append(sockets, Socket{ID: SocketID(row.Inode), Path: row.Path, Listening: row.Listening, Peer: SocketID(peers[row.Inode])})
+	}
+	return sockets
+}
+
+func unixPeers(pid int) map[uint64]uint64 {
+	conn, err := sockdiag.Open(pid)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	peers, _ := conn.UnixPeers()
+	return peers
 }
 
 func askKernel(pid int, q sockdiag.Query) (sockets []Socket, err error) {

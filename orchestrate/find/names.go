@@ -1,7 +1,7 @@
 package find
 
 import (
-	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -40,7 +40,7 @@ func (f Namer) NameOf(p *proc.Process) string {
 
 // ownName is NameOf without the profiles, which are dear to try on every process.
 func (f Namer) ownName(p *proc.Process) string {
-	if name := cmp.Or(p.Instance(), springName(p)); name != "" {
+	if name := springName(p); name != "" {
 		return name
 	}
 	if !isGeneric(p.Name()) {
@@ -112,6 +112,12 @@ func (f Namer) Distinct(mains []*proc.Process) map[*proc.Process]string {
 		}
 	}
 	return names
+}
+
+// List is proc.List with the names that tell the processes apart.
+func (f Namer) List(processes []*proc.Process) string {
+	names := f.Distinct(processes)
+	return proc.ListBy(processes, func(p *proc.Process) string { return fmt.Sprintf("%s (%d)", names[p], p.PID) })
 }
 
 // rarest returns the first of the words that the fewest of the lists hold, or "" if they all hold every one.

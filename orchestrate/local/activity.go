@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"softstop.example/softstop/orchestrate"
-	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/find"
 	"softstop.example/softstop/orchestrate/local/listing"
@@ -15,48 +15,95 @@ import (
 	"softstop.example/softstop/orchestrate/source"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
+	"softstop.example/softstop/proc/traffic"
 )
+
+// screenPatience is how long a screen waits for an app or its ready check.
+const screenPatience = 300 * time.Millisecond
 
 // Activity implements orchestrate.Host.
 func (h *Host) Activity(ctx context.Context, ref orchestrate.Ref) (orchestrate.Activity, error) {
 	finder := h.finder()
-	main := running(finder, ref)
-	if main == nil {
+	if running(finder, ref) == nil {
 		return orchestrate.Activity{}, fault.NoMatch("it is not running")
 	}
-	_, activity := h.observe(ctx, finder, main, h.serviceOf(finder, ref))
-	return activity, nil
+	ctx, cancel := context.WithTimeout(ctx, screenPatience)
+	defer cancel()
+	row := orchestrate.Row{Ref: ref}
+	if service := h.serviceOf(finder, ref); service != nil {
+		row.Name, row.InFile = service.Name, true
+	}
+	rows := []orchestrate.Row{row}
+	h.addStatus(ctx, finder, rows)
+	return rows[0].Activity, nil
 }
 
-// observe takes one look at a target, and sends it nothing but its ready check. service may be nil.
-func (h *Host) observe(ctx context.Context, finder *find.Finder, main *proc.Process, service *config.Service) (ports []string, a orchestrate.Activity) {
-	tree := listing.Tree(finder.Table, main)
-	listeners, readable := finder.Network.Listeners(tree)
-	a.Progress = event.Progress{Listener: event.ListenerNone, Workers: len(tree) - 1}
+// addStatus gives the rows that run their ports and their activity. It sends them nothing but their ready checks.
+func (h *Host) addStatus(ctx context.Context, finder *find.Finder, rows []orchestrate.Row) {
+	var all sync.WaitGroup
+	servers := make([]traffic.Server, len(rows))
+	for i := range rows {
+		var tree []*proc.Process
+		if rows[i].PID != 0 {
+			tree = listing.Tree(finder.Table, finder.Get(rows[i].PID))
+			servers[i].Listeners = addSockets(&rows[i], finder.Network, tree)
+		}
+		servers[i].Members = func() []*proc.Process { return tree }
+	}
+	// The requests are counted first, or a ready check would be one of them.
+	requests := traffic.Glance(servers)
+	// Most of the time is spent waiting for apps and their checks.
+	turns := make(chan struct{}, 32)
+	for i := range rows {
+		row, tree := &rows[i], servers[i].Members()
+		if tree == nil {
+			continue
+		}
+		turns <- struct{}{}
+		all.Go(func() {
+			defer func() { <-turns }()
+			row.Health = frozen(tree[0])
+			if row.Health.State == "" {
+				row.App = appOf(ctx, tree)
+				row.Health = h.health(ctx, tree[0], h.serviceIn(*row), row.App)
+			}
+			row.Reports, row.Busy = row.App != nil, larger(requests[i], tasksOf(row.App))
+		})
+	}
+	all.Wait()
+}
+
+// larger does not add, since the tasks of a server's pools are mostly its requests.
+func larger(a, b *int) *int {
+	if a == nil || b != nil && *b > *a {
+		return b
+	}
+	return a
+}
+
+// addSockets gives a row its ports and its progress, and returns its listeners.
+func addSockets(row *orchestrate.Row, network *source.Network, tree []*proc.Process) []proc.Socket {
+	listeners, readable := network.Listeners(tree)
+	row.Progress = event.Progress{Listener: event.ListenerNone, Workers: len(tree) - 1}
 	switch {
 	case !readable:
-		a.Progress.Listener = event.ListenerUnknown
+		row.Progress.Listener = event.ListenerUnknown
 	case len(listeners) > 0:
-		all, _ := finder.Network.Sockets(proc.Network(main.PID), proc.Connections|proc.UnixSockets, time.Time{})
-		ports = listing.Ports(listeners, all)
-		countClients(&a.Progress, listeners, all)
+		all, _ := network.Sockets(proc.Network(tree[0].PID), proc.Connections|proc.UnixSockets, time.Time{})
+		calls := proc.Calls(listeners, all)
+		row.Ports = listing.Ports(listeners, calls)
+		countClients(&row.Progress, listeners, calls)
 	}
-	a.Health = frozen(main)
-	if a.Health.State == "" {
-		a.App = appOf(ctx, tree)
-		a.Health = h.health(ctx, main, service, a.App)
-	}
-	a.Busy = tasksOf(a.App)
-	return ports, a
+	return listeners
 }
 
-func countClients(progress *event.Progress, listeners, all []proc.Socket) {
+func countClients(progress *event.Progress, listeners []proc.Socket, calls []proc.Call) {
 	queue := 0
 	for _, listener := range listeners {
 		queue += listener.Queue
 	}
 	progress.Listener, progress.Queue = event.ListenerOpen, &queue
-	progress.Connections = new(max(0, len(proc.Calls(listeners, all))-queue))
+	progress.Connections = new(max(0, len(calls)-queue))
 }
 
 // tasksOf is nil for an app that reports no pools.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/shirou/gopsutil/v3/load"
 	"github.com/shirou/gopsutil/v3/mem"
@@ -76,24 +75,6 @@ func (h *Host) services(ctx context.Context, selection orchestrate.Selection, st
 		h.addStatus(ctx, h.finder(), rows)
 	}
 	return rows, err
-}
-
-// addStatus gives the rows that run their ports and their activity.
-func (h *Host) addStatus(ctx context.Context, finder *find.Finder, rows []orchestrate.Row) {
-	var all sync.WaitGroup
-	// Most of the time is spent waiting for apps and their checks.
-	turns := make(chan struct{}, 16)
-	for i := range rows {
-		if row := &rows[i]; row.PID != 0 {
-			turns <- struct{}{}
-			all.Go(func() {
-				defer func() { <-turns }()
-				row.Ports, row.Activity = h.observe(ctx, finder, finder.Get(row.PID), h.serviceIn(*row))
-				row.Reports = row.App != nil
-			})
-		}
-	}
-	all.Wait()
 }
 
 func (h *Host) serviceIn(row orchestrate.Row) *config.Service {

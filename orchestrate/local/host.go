@@ -24,8 +24,9 @@ type Host struct {
 	file     *config.File
 	profiles *profile.Set
 
-	list *listing.List
-	logs openLogs
+	list   *listing.List
+	logs   openLogs
+	checks checks
 
 	usageMu sync.Mutex
 	usage   map[orchestrate.Ref]usage

@@ -43,6 +43,8 @@ func (h *Host) Measure(ctx context.Context, refs []orchestrate.Ref, settings *or
 	if settings == nil {
 		return figures, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, screenPatience)
+	defer cancel()
 	h.addStatus(ctx, finder, rows)
 	flags, _ := policy.ReadFlags(*settings)
 	for i, row := range rows {

@@ -2,10 +2,8 @@ package logs
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -106,16 +104,11 @@ func (r *Reader) Close() {
 	}
 }
 
-var colour = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;]*[mK]`) })
-
-// tidy drops a line's ending and its colours, and cuts it to length. NULs are what a truncation under a writer leaves.
+// tidy drops a line's ending and cuts it to length. NULs are what a truncation under a writer leaves.
 func tidy(line string) string {
 	line = strings.TrimRight(strings.TrimLeft(line, "\x00\ufeff"), "\r\n")
 	if len(line) > maxLine {
 		line = line[:maxLine] + "…"
-	}
-	if strings.Contains(line, "\x1b[") {
-		line = colour().ReplaceAllString(line, "")
 	}
 	return strings.ToValidUTF8(line, "\uFFFD")
 }

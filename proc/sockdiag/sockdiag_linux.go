@@ -63,7 +63,19 @@ func (c *Conn) Close() { c.socket.Close() }
 
 // Dump visits the sockets that fit a query.
 func (c *Conn) Dump(q Query, visit func(Socket)) error {
-	if _, err := c.socket.Write(q.request()); err != nil {
+	return c.dump(q.request(), parsing(visit))
+}
+
+func parsing(visit func(Socket)) func([]byte) {
+	return func(message []byte) {
+		if len(message) >= messageSize {
+			visit(parse(message))
+		}
+	}
+}
+
+func (c *Conn) dump(request []byte, visit func([]byte)) error {
+	if _, err := c.socket.Write(request); err != nil {
 		return err
 	}
 	for {
@@ -84,7 +96,7 @@ func (c *Conn) Follow(visit func(Socket)) error {
 	}
 	go func() {
 		for {
-			if _, err := c.receive(visit); err != nil && !errors.Is(err, unix.ENOBUFS) {
+			if _, err := c.receive(parsing(visit)); err != nil && !errors.Is(err, unix.ENOBUFS) {
 				return
 			}
 		}
@@ -111,6 +123,10 @@ func (q Query) request() []byte {
 		request = native.AppendUint16(request, uint16(unix.SizeofNlAttr+len(code)))
 		request = append(native.AppendUint16(request, attrBytecode), code...)
 	}
+	return withHeader(request)
+}
+
+func withHeader(request []byte) []byte {
 	native.PutUint32(request[0:], uint32(len(request)))
 	native.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
 	native.PutUint16(request[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
@@ -135,7 +151,7 @@ func (q Query) portFilter() (code []byte) {
 	return code
 }
 
-func (c *Conn) receive(visit func(Socket)) (done bool, err error) {
+func (c *Conn) receive(visit func([]byte)) (done bool, err error) {
 	n, err := c.socket.Read(c.buf)
 	if err != nil {
 		return false, err
@@ -148,9 +164,8 @@ func (c *Conn) receive(visit func(Socket)) (done bool, err error) {
 			return true, unix.Errno(-int32(native.Uint32(m.Data)))
 		case last:
 			return true, nil
-		case len(m.Data) >= messageSize:
-			visit(parse(m.Data))
 		}
+		visit(m.Data)
 	}
 	return false, err
 }

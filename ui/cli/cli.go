@@ -77,7 +77,7 @@ A selector is a PID (4388), a port (:8080, :53/udp), a service of softstop.yaml,
 		verb(event.VerbStart, "Start services of softstop.yaml, and wait until they are ready", "  softstop start orders\n  softstop start --stack"),
 		verb(event.VerbRestart, "Stop services of softstop.yaml and start them again", "  softstop restart orders-1 orders-2 orders-3 --parallel 1"),
 		verb(event.VerbWatch, "Show a shutdown that something else triggers; sends nothing", "  softstop watch orders.jar"),
-		c.findCommand(), c.statusCommand(),
+		c.findCommand(), c.statusCommand(), c.logsCommand(),
 	)
 	// Each command that selects takes every flag, so that a script can pass the same ones to stop and to status.
 	selecting, stopping, output := c.flags()

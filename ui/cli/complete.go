@@ -10,7 +10,7 @@ import (
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/local"
-	"softstop.example/softstop/ui/text"
+	"softstop.example/softstop/orchestrate/words"
 )
 
 // complete offers the services of the file and, except to start, the names of running processes.
@@ -20,14 +20,18 @@ func (c *call) complete(cmd *cobra.Command, _ []string, typed string) (names []s
 	for listing.Partial {
 		listing, _ = host.List(context.Background(), orchestrate.Selection{}, 0)
 	}
+	starting := cmd.Name() == string(event.VerbStart)
 	for _, row := range listing.Rows {
-		// Some shells evaluate what a completion offers, so a name with anything unusual in it is left out.
-		plain := !strings.ContainsFunc(row.Name, func(r rune) bool { return text.Unsafe(r) || strings.ContainsRune(" !\"#$&'()*;<>?[\\]^`{|}~", r) })
-		fits := row.InFile || cmd.Name() != string(event.VerbStart) && row.Protected == ""
-		if plain && fits && strings.HasPrefix(row.Name, typed) {
+		fits := row.InFile || !starting && row.Protected == ""
+		if fits && strings.HasPrefix(row.Name, typed) && !strings.ContainsFunc(row.Name, isUnusual) {
 			names = append(names, row.Name)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
+}
+
+// isUnusual keeps a name from being offered, since some shells evaluate what a completion offers.
+func isUnusual(r rune) bool {
+	return words.Unsafe(r) || strings.ContainsRune(" !\"#$&'()*;<>?[\\]^`{|}~", r)
 }

@@ -125,20 +125,28 @@ func (p *printer) news(e event.Event) bool {
 	return true
 }
 
+func (p *printer) spokeOf(e event.Event) bool {
+	about, _ := e.Subject()
+	_, spoke := p.last[about]
+	return spoke
+}
+
 // sentence returns "" for an event that is not worth a line.
 func (p *printer) sentence(e event.Event) string {
 	worth := true
 	switch body := e.Body.(type) {
 	case event.Stage:
-		about, _ := e.Subject()
-		_, again := p.last[about]
+		again := p.spokeOf(e)
 		worth = p.news(e)
 		if worth && again && !body.Deadline.IsZero() {
 			return fmt.Sprintf("%s now has %s left", body.Stage, text.Duration(body.Deadline.Sub(e.Time)))
 		}
 	case event.Phase:
 		worth = body.Phase != report.PhaseRunning
-	case event.Pool, event.Progress:
+	case event.Pool:
+		hasWork := body.Active+body.Queued > 0 || report.Pool(body).Lost()
+		worth = (hasWork || p.spokeOf(e)) && p.news(e)
+	case event.Progress:
 		worth = p.news(e)
 	case event.Hook:
 		worth = body.State != report.Pending && p.news(e)

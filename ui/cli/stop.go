@@ -6,15 +6,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"softstop.example/softstop/orchestrate"
-	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/estimate"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/history"
@@ -25,56 +21,6 @@ import (
 
 // outputPatience is how long a finished run waits for a reader that has stopped reading.
 const outputPatience = 10 * time.Second
-
-func (c *call) console(root *cobra.Command, words []string) error {
-	host, err := c.host(words)
-	if err != nil {
-		return err
-	}
-	if err := mistyped(root, host, words); err != nil {
-		return err
-	}
-	if c.dryRun && !c.request.Selection.Empty() {
-		return c.carryOutOn(host, event.VerbStop)
-	}
-	if !c.drawsConsole() {
-		err := fault.New("the console needs a terminal").Try("use softstop stop, find or status; see softstop --help")
-		if len(words) > 0 {
-			err.Text = fmt.Sprintf("%q is not a command, and %s", words[0], err.Text)
-		}
-		return err
-	}
-	if !c.request.Selection.Empty() {
-		if _, err := host.Find(context.Background(), c.request.Selection, false); err != nil && !fault.IsNoMatch(err) {
-			return err
-		}
-	}
-	c.exit, err = ui.Run(ui.Options{Host: host, Request: c.request, DryRun: c.dryRun, Record: history.Record})
-	return err
-}
-
-// mistyped refuses a first word that is nearly a command and names no process. It would be taken for a selector.
-func mistyped(root *cobra.Command, host orchestrate.Host, words []string) error {
-	if len(words) == 0 {
-		return nil
-	}
-	meant := []string{"--version", "--help"}
-	for _, cmd := range root.Commands() {
-		if !cmd.Hidden {
-			meant = append(meant, cmd.Name())
-		}
-	}
-	near := config.Nearest(words[0], meant)
-	if near == "" {
-		return nil
-	}
-	// A service of the file has a row of its own even when it is not running.
-	rows, err := host.Find(context.Background(), orchestrate.Selection{Words: words[:1]}, true)
-	if err != nil || slices.ContainsFunc(rows, func(row orchestrate.Row) bool { return row.PID != 0 || row.InFile }) {
-		return err
-	}
-	return fault.New("%q is not a command, and no process has that name", words[0]).Try("did you mean softstop %s?", near)
-}
 
 func (c *call) carryOut(verb event.Verb, words []string) error {
 	host, err := c.selectingHost(string(verb), words)

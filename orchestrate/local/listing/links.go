@@ -13,7 +13,7 @@ type Link struct{ Client, Server orchestrate.Row }
 
 // Links finds who is connected to whom now, each pair once. It walks the host's descriptors.
 func (l *List) Links() (links []Link) {
-	all, _ := l.sys.Sockets(0, proc.Connections|proc.UnixSockets)
+	all, _ := l.sys.Sockets(0, proc.Connections|proc.UnixSockets|proc.UnixPeers)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	calls := slices.DeleteFunc(proc.Calls(l.sockets.listeners, all), func(call proc.Call) bool { return !isLocalClient(call) })

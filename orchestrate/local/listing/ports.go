@@ -7,10 +7,10 @@ import (
 	"softstop.example/softstop/proc"
 )
 
-// Ports names the ports among some listeners, the busiest first, given the sockets of their network namespace.
-func Ports(listeners, all []proc.Socket) []string {
+// Ports names the ports among some listeners, the busiest first.
+func Ports(listeners []proc.Socket, calls []proc.Call) []string {
 	clients := map[proc.SocketID]int{}
-	for _, call := range proc.Calls(listeners, all) {
+	for _, call := range calls {
 		clients[call.Listener.ID]++
 	}
 	return portsByUse(listeners, clients)
@@ -36,6 +36,8 @@ func portsByUse(listeners []proc.Socket, clients map[proc.SocketID]int) (names [
 func obscurity(listener proc.Socket) int {
 	switch {
 	case listener.UDP:
+		return 3
+	case listener.Backlog == 1: // as Tomcat's shutdown port has
 		return 2
 	case listener.Local.Addr().IsLoopback():
 		return 1

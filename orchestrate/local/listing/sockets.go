@@ -66,7 +66,7 @@ func (l *List) readConnections() (steady []proc.SocketID) {
 	if began.Before(s.nextLook) {
 		return nil
 	}
-	all, _ := l.sys.Sockets(0, proc.Connections|proc.UnixSockets)
+	all, _ := l.sys.Sockets(0, proc.Connections|proc.UnixSockets|proc.UnixPeers)
 	// A host with very many connections is looked at less often.
 	s.nextLook = began.Add(max(2*time.Second, 200*time.Since(began)))
 

@@ -29,7 +29,7 @@ func (p *planner) accept(choices []find.Choice) error {
 			for i, match := range c.Matches {
 				roots[i] = match.Root
 			}
-			return fault.New("%s matches %d processes: %s", c.Label, len(roots), proc.List(roots)).Try("name one of them, or pass --all")
+			return fault.New("%s matches %d processes: %s", c.Label, len(roots), p.Namer().List(roots)).Try("name one of them, or pass --all")
 		}
 	}
 	return missing
