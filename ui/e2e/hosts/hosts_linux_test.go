@@ -181,7 +181,7 @@ func TestOneBadHostRefusesThePlan(t *testing.T) {
 	s.machines[0].write("softstop", "#!/bin/sh\nexec softstop \"$@\"\n")
 	refused(own, "web2: has no softstop", "--remote")
 	s.machines[1].write("softstop", "#!/bin/sh\nprintf '\\036softstop link 0\\n'\nread request\n")
-	refused(own, "web2: its softstop speaks version \"2\"")
+	refused(own, "web2: its softstop speaks version \"0\"")
 	s.machines[1].write("softstop", "#!/bin/sh\nprintf 'sudo: a \\033[2Jpassword is required\\n' >&2\nexit 1\n")
 	refused(own, "web2: ", `sudo: a \x1b[2Jpassword is required`)
 	// Under two names it passes the plan twice, and only one can claim it.
