@@ -14,6 +14,8 @@ import (
 	"softstop.example/softstop/ui/text"
 )
 
+const activityEvery = 2 * time.Second
+
 // dossier gathers what is known of one row, for the pane and the details. Details make a plan, so they are asked for
 // once. Only the activity is kept up to date.
 type dossier struct {
@@ -54,7 +56,7 @@ func (d *dossier) watch(delay time.Duration) tea.Cmd {
 		return nil
 	}
 	ctx, ref, known, failing := d.ctx, d.row.Ref, d.activity, d.problem != nil
-	return poll(ctx, delay, refreshEvery, func() tea.Msg {
+	return poll(ctx, delay, activityEvery, func() tea.Msg {
 		activity, err := d.c.Host.Activity(ctx, ref)
 		if failing == (err != nil) && reflect.DeepEqual(activity, known) {
 			return nil
@@ -69,7 +71,7 @@ func (d *dossier) update(msg tea.Msg) tea.Cmd {
 		d.details, d.past, d.problem = msg.details, msg.past, msg.err
 	case activityMsg:
 		d.activity, d.problem = msg.activity, msg.err
-		return d.watch(refreshEvery)
+		return d.watch(activityEvery)
 	}
 	return nil
 }

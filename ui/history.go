@@ -30,7 +30,7 @@ type historyScreen struct {
 	problem error
 	shown   []history.Entry
 	window
-	columns []column
+	grid grid
 }
 
 // entriesMsg is the answer of history.List.
@@ -48,12 +48,13 @@ type recordMsg struct {
 }
 
 func newHistory(c *console, service string) *historyScreen {
-	h := &historyScreen{c: c, service: service, query: history.Query{Limit: historyRuns}, columns: []column{
+	h := &historyScreen{c: c, service: service, query: history.Query{Limit: historyRuns}}
+	h.grid.columns = []column{
 		{title: "WHEN", least: 12, most: 12},
 		{title: "WHO", least: 8, most: 24, spareness: 1},
 		{title: "WHAT", least: 24, most: 60},
 		{title: "RESULT", least: 28, most: 70},
-	}}
+	}
 	h.filter = newSearch(h.refilter)
 	return h
 }
@@ -185,7 +186,7 @@ func (h *historyScreen) View() string {
 	}
 	position := fmt.Sprintf("%d/%d", h.at+1, len(h.shown))
 	status := join(h.filter.view(), position, faint.Render("softstop history "+h.shown[h.at].ID))
-	return h.c.page(join(heading, words.Count(len(h.shown), "run")), renderTable(h.columns, rows, h.c.width), status)
+	return h.c.page(join(heading, words.Count(len(h.shown), "run")), h.grid.render(rows, h.c.width), status)
 }
 
 func historyCells(e history.Entry) []string {

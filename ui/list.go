@@ -43,8 +43,8 @@ type listScreen struct {
 
 	shown []*entry
 	window
-	columns []column
-	pane    pane
+	grid grid
+	pane pane
 }
 
 // listingMsg is the answer of Host.List.
@@ -55,7 +55,7 @@ type listingMsg struct {
 }
 
 func newList(c *console) *listScreen {
-	l := &listScreen{c: c, columns: listColumns(), unfolded: map[orchestrate.Ref]bool{}, marks: map[orchestrate.Ref]bool{}}
+	l := &listScreen{c: c, grid: grid{columns: listColumns()}, unfolded: map[orchestrate.Ref]bool{}, marks: map[orchestrate.Ref]bool{}}
 	l.hostname, _ = os.Hostname()
 	l.filter = newSearch(l.refilter)
 	l.meter = meter{c: c, round: 1, readings: map[orchestrate.Ref]reading{}}

@@ -84,10 +84,10 @@ func (l *listScreen) table(width int) []string {
 		if sortedColumn[l.order] == i {
 			title = "▾" + title
 		}
-		l.columns[i].title = title
+		l.grid.setTitle(i, title)
 	}
 	if l.hosts > 0 {
-		l.columns[hostColumn].title = "HOST"
+		l.grid.setTitle(hostColumn, "HOST")
 	}
 	var rows []tableRow
 	for i, e := range inView(l.shown, l.window) {
@@ -111,7 +111,7 @@ func (l *listScreen) table(width int) []string {
 		}
 		rows = append(rows, row)
 	}
-	return renderTable(l.columns, rows, width)
+	return l.grid.render(rows, width)
 }
 
 var sortedColumn = [orderCount]int{byName: nameColumn, byCPU: cpuColumn, byMemory: memoryColumn, byUptime: uptimeColumn, byPID: pidColumn}

@@ -28,7 +28,7 @@ type planScreen struct {
 	unfolded  map[event.ID]bool
 	// at is the row under the cursor, and top the first line in view.
 	at, top int
-	columns []column
+	grid    grid
 }
 
 // preparedMsg is a job that Host.Prepare has made.
@@ -97,7 +97,7 @@ func (p *planScreen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 func (p *planScreen) setJob(job orchestrate.Job) {
 	p.job, p.plan = job, job.Plan()
 	p.rows, p.warnings = text.PlanRows(p.plan, p.expected), text.Warnings(p.plan)
-	p.columns, p.unfolded = planColumns(), map[event.ID]bool{}
+	p.grid, p.unfolded = grid{columns: planColumns()}, map[event.ID]bool{}
 	if len(p.rows) <= text.FewTargets && p.c.width < wideScreen {
 		p.toggleAll()
 	}
@@ -265,7 +265,7 @@ func (p *planScreen) body() []string {
 		}
 	}
 	if len(rows) > 0 {
-		for i, line := range renderTable(p.columns, rows, p.tableWidth()) {
+		for i, line := range p.grid.render(rows, p.tableWidth()) {
 			lines = append(append(lines, line), p.details(visible[i])...)
 		}
 	}

@@ -84,6 +84,10 @@ func Run(options Options) (exit int, err error) {
 // program leaves signals and panics to Run. Bubble Tea would end a stop for either, and print to a terminal that may
 // be blocked.
 func (c *console) program(options ...tea.ProgramOption) *tea.Program {
+	// Each tick of the renderer costs, even with nothing to draw, and a list may stay open all day.
+	if c.list != nil {
+		options = append(options, tea.WithFPS(30))
+	}
 	return tea.NewProgram(c, append(options, tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithoutCatchPanics())...)
 }
 

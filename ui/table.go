@@ -31,7 +31,32 @@ type tableRow struct {
 	style *lipgloss.Style
 }
 
-// renderTable returns a line for each row, after one for the titles if the columns have any.
+// grid is a table that is drawn again only when it has changed. On an idle host that saves most of a frame's cost.
+type grid struct {
+	columns []column
+
+	rows  []tableRow
+	width int
+	lines []string
+}
+
+// render returns a line for each row, after one for the titles if the columns have any.
+func (g *grid) render(rows []tableRow, width int) []string {
+	same := func(a, b tableRow) bool {
+		return a.gutter == b.gutter && a.style == b.style && slices.Equal(a.cells, b.cells)
+	}
+	if width != g.width || !slices.EqualFunc(rows, g.rows, same) {
+		g.rows, g.width, g.lines = rows, width, renderTable(g.columns, rows, width)
+	}
+	return slices.Clone(g.lines)
+}
+
+func (g *grid) setTitle(column int, title string) {
+	if g.columns[column].title != title {
+		g.columns[column].title, g.width = title, 0
+	}
+}
+
 func renderTable(columns []column, rows []tableRow, width int) []string {
 	const gutterWidth = 3
 	for i := range columns {

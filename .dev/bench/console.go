@@ -80,28 +80,30 @@ func killThousand() (exits, deadlines map[int]time.Time) {
 // rowName is in the name of the crowd and of its services, so it shows once there are rows.
 const rowName = "bystander"
 
-// eachList measures the two lists that the console can open on. btop has its defaults, but for the refresh.
-func eachList(measure func(list string)) {
+// eachList measures the two lists that the console can open on. sign is a text that shows when the list is there.
+// btop has its defaults, but for the refresh.
+func eachList(measure func(list, sign string)) {
 	check(os.MkdirAll("btop", 0o755))
 	write("btop/btop.conf", "#? Config file for btop\nupdate_ms = 1000\n")
-	measure("every process")
+	measure("every process", rowName)
 	for i := range 20 {
 		defer start("bystander-web", 1, "serve", port+i).end()
 	}
-	measure("20 services")
+	measure("20 services with their ports", ":"+strconv.Itoa(port))
 }
 
+// firstScreen waits for the services' ports, where there are any.
 func firstScreen() {
-	rowsOf := func(program string) func() sample {
+	until := func(program, text string) func() sample {
 		return func() sample {
 			t := open(program)
 			defer t.end()
-			return sample{took: t.sees(0, rowName).Sub(t.began)}
+			return sample{took: t.sees(0, text).Sub(t.began)}
 		}
 	}
-	eachList(func(list string) {
-		ours, theirs := compare(7, rowsOf("softstop"), rowsOf("btop"))
-		beats("console, first screen with rows: "+list, ours.took, "btop", theirs.took, 2)
+	eachList(func(list, sign string) {
+		ours, theirs := compare(7, until("softstop", sign), until("btop", rowName))
+		beats("console, first screen: "+list, ours.took, "btop", theirs.took, 2)
 	})
 }
 
@@ -118,10 +120,13 @@ func (t *terminal) usage() (s sample) {
 
 func idleConsole() {
 	seconds := time.Duration(runsOr(10))
-	idle := func(program string) sample {
+	idle := func(program string, details bool) sample {
 		t := open(program)
 		defer t.end()
 		t.sees(0, rowName)
+		if details {
+			t.press("\r", "Process")
+		}
 		time.Sleep(1500 * time.Millisecond)
 		before := t.usage()
 		time.Sleep(seconds * time.Second)
@@ -129,8 +134,9 @@ func idleConsole() {
 		s.took = (s.took - before.took) / seconds
 		return s
 	}
-	eachList(func(list string) {
-		ours, theirs := idle("softstop"), idle("btop")
+	eachList(func(list, _ string) {
+		ours, theirs := idle("softstop", false), idle("btop", false)
+		beats("console, idle CPU per second of the details: "+list, idle("softstop", true).took, "btop", theirs.took, 5)
 		beats("console, idle CPU per second: "+list, ours.took, "btop", theirs.took, 5)
 		fits("btop", ours, theirs, 40)
 	})
