@@ -24,6 +24,8 @@ func Describe(a config.Action) (text, label string) {
 			return method + " " + a.HTTP.URL, method
 		}
 		return method + " " + address.Redacted(), method + " " + address.Host
+	case a.PowerButton != nil:
+		return "power button, through " + a.PowerButton.Path, "power button"
 	case a.FIFO != nil:
 		return "write " + quote(strings.TrimSpace(a.FIFO.Text)) + " to " + a.FIFO.Path, "write to " + path.Base(a.FIFO.Path)
 	}

@@ -171,13 +171,15 @@ const (
 	Drained Condition = "drained"
 )
 
-// Action is one step of a stage. Exactly one of Signal, Exec, HTTP and FIFO is set.
+// Action is one step of a stage. Exactly one of its fields is set.
 type Action struct {
 	Signal proc.Signal
 	// Exec is a shell command.
 	Exec string
 	HTTP *HTTP
 	FIFO *FIFO
+	// PowerButton presses that of a virtual machine.
+	PowerButton *Monitor
 }
 
 // HTTP is a request, which succeeds with a status of 2xx.
@@ -188,3 +190,9 @@ type HTTP struct {
 
 // FIFO is a text to write to a named pipe of the target.
 type FIFO struct{ Path, Text string }
+
+// Monitor is a unix socket on which qemu takes commands, in QMP or else as lines.
+type Monitor struct {
+	Path string
+	QMP  bool
+}

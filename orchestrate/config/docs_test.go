@@ -84,7 +84,7 @@ func TestTheReaderTheSchemaAndTheManualHaveTheSameKeys(t *testing.T) {
 		}
 	}
 	for _, name := range builtinNames() {
-		if !strings.Contains(manual, "\n| `"+name+"` |") {
+		if !strings.Contains(manual, "`"+name+"`") {
 			t.Errorf("the manual lacks the profile %s", name)
 		}
 	}

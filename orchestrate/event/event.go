@@ -140,6 +140,7 @@ const (
 	SawReports Source = "reports"
 	SawJVM     Source = "jvm"
 	SawTraffic Source = "traffic"
+	SawJobs    Source = "jobs"
 )
 
 // Summary is the last event.

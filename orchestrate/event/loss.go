@@ -55,6 +55,9 @@ func TasksLeft(pool report.Pool) Loss {
 	return Loss{LostTasks, n, "pool " + pool.Name + " still held " + words.Count(n, "task")}
 }
 
+// JobsCut is the loss of the jobs that a worker had in hand.
+func JobsCut(n int) Loss { return Loss{LostTasks, n, "it cut " + words.Count(n, "job")} }
+
 // HookUnfinished is the loss of a hook that is in any state but done.
 func HookUnfinished(hook report.Hook) Loss {
 	how := map[report.State]string{

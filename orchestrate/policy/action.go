@@ -73,6 +73,12 @@ type Write struct {
 	Pipe config.FIFO
 }
 
+// PowerButton asks the guest of a virtual machine to shut down.
+type PowerButton struct {
+	Words
+	Monitor config.Monitor
+}
+
 // SupervisorStop has the supervisor stop the target. It runs even if the target has gone, and nothing follows its failure.
 type SupervisorStop struct{ Words }
 
@@ -104,6 +110,8 @@ func fromRules(a config.Action, from origin) Action {
 		return Command{Words: w, Script: a.Exec, AsTarget: !from.operator}
 	case a.HTTP != nil:
 		return Call{w, *a.HTTP}
+	case a.PowerButton != nil:
+		return PowerButton{w, *a.PowerButton}
 	case a.FIFO != nil:
 		return Write{w, *a.FIFO}
 	}

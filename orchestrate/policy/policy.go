@@ -28,6 +28,8 @@ type Policy struct {
 	// Idle matches the title of a process that has no work in hand. It may be nil.
 	Idle    *regexp.Regexp
 	Clients Clients
+	// Jobs is nil unless the target is a worker whose jobs can be counted.
+	Jobs *Jobs
 	// OKExit lists the exit codes that are clean, besides 0 and those of the signals that are sent.
 	OKExit    []int
 	MaxExtend time.Duration
@@ -58,6 +60,7 @@ func Decide(f Facts) Policy {
 	if !p.DrainOnly {
 		p.Kill = kill(f, p.Spared)
 	}
+	p.Jobs = jobs(f, r, p.Drain)
 	p.Warnings, p.Refusal = warnings(f, r, p), refusal(f, r, p)
 	return p
 }

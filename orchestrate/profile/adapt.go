@@ -23,9 +23,19 @@ func Adapt(profile *config.Profile, p *proc.Process) (rules config.Rules, warnin
 	if profile == nil {
 		return config.Rules{}, nil
 	}
+	f, own := fit(profile, p), profile.Own.Drain
+	if profile.Name == "sidekiq" {
+		own = profile.Own.Terminate
+	}
+	if own.Decided() || own.Limit != nil {
+		f.warnings = nil
+	}
+	return profile.Own.Over(f.Rules), f.warnings
+}
+
+func fit(profile *config.Profile, p *proc.Process) *fitting {
 	// Over copies the map of harmful signals, which every target of this profile shares.
 	f := &fitting{files: files{p: p}, Rules: profile.Over(config.Rules{}), name: profile.Name}
-	own := profile.Own.Drain
 	switch profile.Name {
 	case "nginx":
 		f.nginx()
@@ -45,16 +55,14 @@ func Adapt(profile *config.Profile, p *proc.Process) (rules config.Rules, warnin
 		f.unicorn()
 	case "puma":
 		f.puma()
+	case "qemu":
+		f.qemu()
 	case "memcached":
 		f.memcached()
 	case "sidekiq":
 		f.sidekiq()
-		own = profile.Own.Terminate
 	}
-	if own.Decided() || own.Limit != nil {
-		f.warnings = nil
-	}
-	return profile.Own.Over(f.Rules), f.warnings
+	return f
 }
 
 // fitting is one profile being fitted to one server.
@@ -180,10 +188,15 @@ func (f *fitting) caddy() {
 	}
 }
 
+// phpFPMFile reads the title, which may have been cut short.
+func (f *fitting) phpFPMFile() (name string, whole bool) {
+	_, name, _ = strings.Cut(f.p.Command(), "master process (")
+	return strings.CutSuffix(name, ")")
+}
+
 func (f *fitting) phpFPM() {
 	const key = "process_control_timeout"
-	_, name, _ := strings.Cut(f.p.Command(), "master process (")
-	name, whole := strings.CutSuffix(name, ")")
+	name, whole := f.phpFPMFile()
 	value, err := "", errors.New("its title does not name its file")
 	if whole {
 		// A relative include starts at the prefix, which is compiled in. These are the usual ones.

@@ -112,6 +112,7 @@ func TestRecognise(t *testing.T) {
 		{"rq", python, "python3 /usr/bin/rq worker high low"},
 		{"rq", python, "python3 /usr/bin/rqworker"},
 		{"rq", python, "=rq:worker:6c6823bc: Listening on default"},
+		{"rq", python, "=rq: Listening on default"},
 		{"", python, "python3 /usr/bin/rq info"},
 		{"resque", ruby, "=resque-2.6.0: Waiting for mail"},
 		{"", ruby, "=resque-scheduler-4.10.2: Schedules Loaded"},

@@ -21,8 +21,6 @@ const (
 	awaitInterval = 25 * time.Millisecond
 	// hardWriting is the rate, in bytes a second, at which a process is taken to be saving something.
 	hardWriting = 1 << 20
-	// writingExtension is how much time that earns at once.
-	writingExtension = 2 * time.Second
 	// refusalPatience is how long a terminate stage may show no sign of life before that is noted.
 	refusalPatience = 15 * time.Second
 )
@@ -38,6 +36,8 @@ type Activity struct {
 	Idle *regexp.Regexp
 	// Store marks a data store, whose time is long already, and Reports an app that speaks for itself.
 	Store, Reports bool
+	// Unknown marks a program with no profile, which earns time for as long as it is seen to be finishing.
+	Unknown bool
 	// Crowd is how many targets the plan has. Looking is dear, so a crowd is looked at less often.
 	Crowd int
 
@@ -51,8 +51,11 @@ type Activity struct {
 	progress, shown event.Progress
 	idle            bool
 	// lively is when the target last showed a sign of stopping.
-	lively                     time.Time
-	notedWriting, notedRefusal bool
+	lively time.Time
+	// entered is when the present stage began.
+	entered                    time.Time
+	finishing                  finishing
+	notedEarning, notedRefusal bool
 }
 
 // Follow implements engine.Source.
@@ -70,14 +73,29 @@ func (a *Activity) Tell(now engine.Situation) {
 		a.poller.start(firstLook, lookInterval*time.Duration(1+a.Crowd/100), a.poll)
 	}
 	if now.Stage.Name != a.now.Stage.Name {
-		a.lively = time.Now()
+		a.lively, a.entered = time.Now(), time.Now()
 	}
 	a.now, a.begun = now, true
 }
 
 func (a *Activity) poll() {
 	a.record(a.Look(), isIdle(a.Idle, a.Main))
+	a.lookForFinishing()
 	a.changed()
+}
+
+func (a *Activity) lookForFinishing() {
+	a.mu.Lock()
+	terminating := a.now.Stage.Name == report.Terminate
+	a.mu.Unlock()
+	// One that ignores TERM is going on with its work, and not finishing it.
+	if !a.Unknown || !terminating || a.Main.Ignores(proc.TERM) {
+		return
+	}
+	now := readTree(a.Members(), a.Reports || a.Main.IsJava())
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.finishing.add(now)
 }
 
 func (a *Activity) record(progress event.Progress, idle bool) {
@@ -123,16 +141,26 @@ func (a *Activity) Take() (news engine.News) {
 			news.Events = append(news.Events, event.Note{Text: text})
 		}
 	}
-	writing := a.progress.WriteRate != nil && *a.progress.WriteRate >= hardWriting
-	if writing && !a.Store && !time.Now().Before(a.now.Deadline) {
-		news.Needs = time.Now().Add(writingExtension)
-		noteOnce(&a.notedWriting, "is still writing to disk")
+	if until, why := a.earned(); until.After(time.Now()) {
+		news.Needs = until
+		noteOnce(&a.notedEarning, why)
 	}
 	// A long stage may be a wait for nothing: redis, for one, goes on serving when it cannot save.
 	if !a.Reports && time.Since(a.lively) >= refusalPatience {
 		noteOnce(&a.notedRefusal, "still listens and has written little for "+refusalPatience.String()+"; if it has refused to stop, its log says why")
 	}
 	return news
+}
+
+// earned is the time that the target gets once that of its terminate stage is up, and why.
+func (a *Activity) earned() (until time.Time, why string) {
+	switch {
+	case a.Store || time.Now().Before(a.now.Deadline):
+		return time.Time{}, ""
+	case a.progress.WriteRate != nil && *a.progress.WriteRate >= hardWriting:
+		return time.Now().Add(leastEarned), "is still writing to disk"
+	}
+	return a.finishing.earned(a.entered, a.now.Stage.Timeout)
 }
 
 // Meets implements engine.Source.

@@ -69,6 +69,9 @@ func (s *System) fromOutside(members []*proc.Process) (reasons []string) {
 	}
 	s.Traffic.Look()
 	reasons = s.Traffic.Busy()
+	if s.jobs != nil {
+		reasons = append(reasons, s.jobs.Busy()...)
+	}
 	if child := busiest(members[1:]); child != nil {
 		reasons = append(reasons, "its child "+kernelState(child))
 	}

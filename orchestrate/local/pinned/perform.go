@@ -23,6 +23,8 @@ func (s *System) Perform(ctx context.Context, todo policy.Action, detail func(st
 		return action.Call(ctx, todo.Request, detail)
 	case policy.Write:
 		return s.write(todo.Pipe)
+	case policy.PowerButton:
+		return action.PressPowerButton(ctx, s.Main, todo.Monitor)
 	case policy.SupervisorStop:
 		return s.stopBySupervisor(ctx)
 	}

@@ -33,6 +33,8 @@ type System struct {
 	Traffic  *source.Traffic
 	Activity source.Activity
 	jvm      source.JVM
+	// jobs is nil unless the target is a worker.
+	jobs *source.Jobs
 
 	backend proc.Backend
 	tree    *proc.Tree
@@ -99,6 +101,11 @@ func (s *System) Wire(spec *engine.Spec, facts policy.Facts, crowd int) policy.P
 	s.Activity.Store, s.Activity.Reports, s.Activity.Crowd = p.Role == config.Store, s.Reports.Client() != nil, crowd
 	spec.System, spec.Sources = s, []engine.Source{&s.Reports, s.Traffic, &s.Activity}
 	spec.Guards = map[policy.Guard]engine.Guard{policy.Gate: &s.Traffic.Gate}
+	s.Activity.Unknown = facts.Profile.Name == ""
+	if p.Jobs != nil {
+		s.jobs = source.NewJobs(*p.Jobs, s.Main, s.Members)
+		spec.Sources = append(spec.Sources, s.jobs)
+	}
 	if s.Control != nil {
 		spec.Guards[policy.Once] = once{s.Control}
 	}
