@@ -85,10 +85,16 @@ func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return c, tea.Quit
 	}
 	c.questions.review()
-	if c.board != nil && c.questions.empty() {
+	if c.board != nil && c.questions.empty() && !c.searchingLog() {
 		c.board.askAboutHeld()
 	}
 	return c, cmd
+}
+
+// searchingLog reports whether the operator is typing, whose letters a question would take for answers.
+func (c *console) searchingLog() bool {
+	log, onTop := c.top().(*logScreen)
+	return onTop && log.search.typing()
 }
 
 func (c *console) route(msg tea.Msg) tea.Cmd {

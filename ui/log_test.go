@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/report"
 )
 
 func TestLog(t *testing.T) {
@@ -40,6 +41,15 @@ func TestLog(t *testing.T) {
 		o.sees(fmt.Sprintf("of %d", logLines))
 	})
 	listScene(t, "that cannot be found", func(o *operator) { o.press("l").sees("its output goes to /dev/null", "hint: name its log") })
+}
+
+func TestNoQuestionTakesTheLettersOfASearch(t *testing.T) {
+	boardScene(t, "", func(o *operator, j *job) {
+		o.press("G l /s")
+		j.says(redis, event.Stage{Stage: report.Terminate, Held: true})
+		o.settle()
+		o.press("a v e enter").sees("redis-server is out of time").sent(j, "")
+	})
 }
 
 func TestTheBoardShowsTheLogUnderTheCursor(t *testing.T) {

@@ -20,6 +20,11 @@ type entry struct {
 	exited bool
 }
 
+// mayHide keeps a fold from hiding a service, or a better match, under something less.
+func (e *entry) mayHide(child *entry) bool {
+	return e.rank <= child.rank && (e.IsService() || !child.IsService())
+}
+
 // The ways in which a word of the filter matches, best first.
 const (
 	isName = iota
@@ -48,10 +53,11 @@ func rank(row *orchestrate.Row, words []string) (total int, matches bool) {
 func matchWord(row *orchestrate.Row, word string) int {
 	name := strings.ToLower(row.Name)
 	port := ":" + strings.TrimPrefix(word, ":")
+	isPort := func(p string) bool { return p == port || strings.HasPrefix(p, port+"/") }
 	switch {
 	case name == word:
 		return isName
-	case word == strconv.Itoa(row.PID) || slices.ContainsFunc(row.Ports, func(p string) bool { return p == port || strings.HasPrefix(p, port+"/") }):
+	case word == strconv.Itoa(row.PID) || slices.ContainsFunc(row.Ports, isPort):
 		return isNumber
 	case strings.HasPrefix(name, word):
 		return startsName
@@ -151,7 +157,9 @@ func (l *listScreen) arrange() (shown []*entry) {
 	for i := range l.rows {
 		row := &l.rows[i]
 		rank, matches := rank(row, words)
-		if !matches || onlyServices && !row.IsService() && row.Parent == 0 {
+		// What has a parent may turn out to be a part of a service.
+		leftOut := onlyServices && !row.IsService() && row.Parent == 0
+		if !matches || leftOut {
 			continue
 		}
 		e := &entry{Row: row, key: strings.ToLower(row.Name), rank: rank}
@@ -162,9 +170,8 @@ func (l *listScreen) arrange() (shown []*entry) {
 	}
 	var roots []*entry
 	for _, e := range found {
-		// A fold never hides a service, or a better match, under something less.
 		parent := parents[process{e.Host, e.Parent}]
-		if parent != nil && parent.rank <= e.rank && (parent.IsService() || !e.IsService()) {
+		if parent != nil && parent.mayHide(e) {
 			parent.children = append(parent.children, e)
 		} else if !onlyServices || e.IsService() {
 			roots = append(roots, e)
@@ -174,7 +181,8 @@ func (l *listScreen) arrange() (shown []*entry) {
 	add = func(level []*entry, depth int) {
 		slices.SortFunc(level, l.compare)
 		for _, e := range level {
-			e.depth, shown = depth, append(shown, e)
+			e.depth = depth
+			shown = append(shown, e)
 			if l.unfolded[e.Ref] {
 				add(e.children, depth+1)
 			}

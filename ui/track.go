@@ -131,10 +131,10 @@ func (t *track) moving() bool { return t.inStage() && !t.stage.Paused && !t.stag
 
 // showsShutdown reports whether anything at all says that the target has begun to stop.
 func (t *track) showsShutdown() bool {
-	return t.progress.Listener == event.ListenerClosed ||
-		t.phase != "" && t.phase != report.PhaseRunning ||
-		slices.ContainsFunc(t.pools, func(p *pool) bool { return p.State != report.Open }) ||
-		slices.ContainsFunc(t.hooks, func(h *hook) bool { return h.State != report.Pending })
+	saysSo := t.phase != "" && t.phase != report.PhaseRunning
+	drains := slices.ContainsFunc(t.pools, func(p *pool) bool { return p.State != report.Open })
+	runsHooks := slices.ContainsFunc(t.hooks, func(h *hook) bool { return h.State != report.Pending })
+	return t.progress.Listener == event.ListenerClosed || saysSo || drains || runsHooks
 }
 
 // row is the target as far as the plan knows it.
@@ -174,7 +174,8 @@ func (t *track) exit(verb event.Verb) (exit int) {
 func (t *track) setPool(next report.Pool, at time.Time) bool {
 	i := slices.IndexFunc(t.pools, func(p *pool) bool { return p.Name == next.Name })
 	if i < 0 {
-		i, t.pools = len(t.pools), append(t.pools, &pool{})
+		i = len(t.pools)
+		t.pools = append(t.pools, &pool{})
 	}
 	p := t.pools[i]
 	changed := p.State != next.State
@@ -214,7 +215,8 @@ func (p *pool) pace(now time.Time) (rate float64, needs time.Duration) {
 func (t *track) setHook(next report.Hook, at time.Time) bool {
 	i := slices.IndexFunc(t.hooks, func(h *hook) bool { return h.Name == next.Name })
 	if i < 0 {
-		i, t.hooks = len(t.hooks), append(t.hooks, &hook{})
+		i = len(t.hooks)
+		t.hooks = append(t.hooks, &hook{})
 	}
 	h := t.hooks[i]
 	changed := h.State != next.State

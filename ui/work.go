@@ -120,7 +120,8 @@ func (t *track) poolState(p *pool, l layout) (string, weight) {
 	default:
 		state, style, w = bad.Render(brief(string(p.State))), bad, wrong
 	}
-	if rate, needs := p.pace(l.now); rate > 0 && !t.stopped() {
+	rate, needs := p.pace(l.now)
+	if rate > 0 && !t.stopped() {
 		pace = "about " + text.Duration(max(needs.Round(time.Second), time.Second))
 		if t.late(p, l.now) {
 			pace, style, w = warn.Render(pace+", late"), warn, wrong

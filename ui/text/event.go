@@ -15,7 +15,8 @@ func Event(e event.Event) string {
 	case event.Stage:
 		line = stageLine(body, Duration(body.Deadline.Sub(e.Time)))
 	case event.Signal:
-		if line = "sent " + body.Signal; body.To != "" {
+		line = "sent " + body.Signal
+		if body.To != "" {
 			line += " to " + body.To
 		}
 	case event.Phase:
@@ -29,7 +30,9 @@ func Event(e event.Event) string {
 	case event.Note:
 		line = body.Text
 	case event.Result:
-		if line = Result(body); body.Step == event.StartStep && e.PID != 0 && body.Outcome != event.Failed {
+		line = Result(body)
+		runs := body.Step == event.StartStep && body.Outcome != event.Failed
+		if runs && e.PID != 0 {
 			line += fmt.Sprintf(" (PID %d)", e.PID)
 		}
 	}

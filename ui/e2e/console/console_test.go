@@ -63,7 +63,8 @@ func TestDecliningSignalsNothing(t *testing.T) {
 	s.Press("y")
 	s.start(nil, "stop", a.pid()).Sees("Plan: stop 1 target")
 	s.Press("\x1b[200~y\x1b[201~").Press("n").Exits(2).IsRestored()
-	if s.Sees("nothing was signalled"); a.Output() != "ready\n" {
+	s.Sees("nothing was signalled")
+	if a.Output() != "ready\n" {
 		t.Fatal(a.Output())
 	}
 }
@@ -88,7 +89,8 @@ func TestHeldTargetIsLeftRunningOnRequest(t *testing.T) {
 	s := open(t, "stop", "--kill", "never", "--term-timeout", "200ms", a.pid())
 	s.Sees("y stop now")
 	s.Press("y").Sees("spared is out of time")
-	if s.Press("a").Exits(5).Sees(`left running: spared \(` + a.pid()); !a.Running() {
+	s.Press("a").Exits(5).Sees(`left running: spared \(` + a.pid())
+	if !a.Running() {
 		t.Fatal("it was killed")
 	}
 }
@@ -159,4 +161,33 @@ func TestDemo(t *testing.T) {
 	s.Press("y").Sees("pool workers", "hook ledger .*running", "Ended: ", "✗ billing .* killed after")
 	s.Press("q").Wait(t)
 	s.IsRestored()
+}
+
+func TestLogAndHistoryOfAHungStop(t *testing.T) {
+	t.Parallel()
+	a := startApp(t, "hung", "stubborn")
+	s := newTerminal(t)
+	s.Resize(160, 40)
+	s.start(nil, "--drain", "USR1", "--drain-timeout", "50s", "--term-timeout", "200ms", a.pid())
+	s.Sees("│ hung PID "+a.pid(), "│ drain USR1, up to 50s", "│ ready")
+	s.After("s", "is a guess").After("y", "hung drain", `USR1 \d+`)
+	s.After("n", "End the drain").After("y", "killed after", `TERM \d+`)
+	s.After("l", "Log of hung", "following").After("/usr1\r", `›USR1 \d+`, "match 1 of 1")
+	s.After("f", "following").After("\x1b", "Ended").After("\x1b", "h history")
+	s.After("h", "History 1 run", "stop hung 1 killed").After("\r", "stop by .*: 1 killed", "✗ hung ▒+█+✗+ killed after")
+	s.After("\r", "Events", "sent USR1").Press("q").Exits(4).IsRestored()
+}
+
+func TestALongPlanInLinesGivesItsDetailsOnDemand(t *testing.T) {
+	t.Parallel()
+	args := []string{"stop", "--plain"}
+	for _, name := range []string{"row-a", "row-b", "row-c", "row-d"} {
+		args = append(args, startApp(t, name, "stubborn").pid())
+	}
+	s := open(t, args...)
+	s.Sees(`Plan: stop 4 targets, about 1s`, `row-d PID \d+.* TERM → KILL`, "d for details")
+	if strings.Contains(s.Text(), "up to") {
+		t.Fatal("the details came unasked")
+	}
+	s.After("d\r", "terminate TERM, up to 10s", `\[y/N\]`).Press("n\r").Exits(2)
 }

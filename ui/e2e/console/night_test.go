@@ -48,7 +48,8 @@ func TestThePlanGoesOnWithoutItsTerminal(t *testing.T) {
 				t.Fatalf("killed %s after its drain began", took)
 			}
 			a.got("TERM")
-			if s.recorded(4, "killed"); name != "hang-up" {
+			s.recorded(4, "killed")
+			if name != "hang-up" {
 				s.ModesAreRestored()
 			}
 		})
@@ -86,7 +87,8 @@ func TestPausedOrHeldTargetOutlivesTheTerminal(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, a := play(t)
-			if s.Exits(5); !a.Running() {
+			s.Exits(5)
+			if !a.Running() {
 				t.Fatal("it was killed")
 			}
 		})
@@ -127,10 +129,12 @@ func TestAbort(t *testing.T) {
 					s.Stall()
 				}
 				abort(s)
-				if s.Exits(5).ModesAreRestored(); !a.Running() || strings.Contains(a.Output(), "TERM") {
+				s.Exits(5).ModesAreRestored()
+				if !a.Running() || strings.Contains(a.Output(), "TERM") {
 					t.Fatalf("the abort went further: %s", a.Output())
 				}
-				if s.recorded(5, "aborted"); !stalled {
+				s.recorded(5, "aborted")
+				if !stalled {
 					s.Sees(`Left drained but running: stubborn \(` + a.pid())
 					s.IsRestored()
 				}
