@@ -82,6 +82,9 @@ func (r *runner) clean(exit proc.Exit) bool {
 // verdict judges a target whose tree has gone.
 func (r *runner) verdict() event.Result {
 	account := r.settle()
+	if r.mirror.result != nil {
+		return *r.mirror.result
+	}
 	result := r.result(event.Stopped, account)
 	switch {
 	case r.ledger.killed != nil:

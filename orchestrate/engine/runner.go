@@ -46,6 +46,7 @@ type runner struct {
 	inquiry  inquiry
 	sweeping sweeping
 	ledger   ledger
+	mirror   mirror
 }
 
 func newRunner(verb event.Verb, spec Spec, attended bool, emit func(event.Event)) *runner {
@@ -140,10 +141,19 @@ func (r *runner) takeNews() {
 	for _, source := range r.Sources {
 		news := source.Take()
 		for _, body := range news.Events {
-			if said, ok := body.(event.Phase); ok {
-				r.phase = said.Phase
+			switch body := body.(type) {
+			case event.Phase:
+				if !r.mirror.begun {
+					r.phase = body.Phase
+				}
+				r.emit(body)
+			case event.Stage:
+				r.mirrorStage(body)
+			case event.Result:
+				r.mirror.result = &body
+			default:
+				r.emit(body)
 			}
-			r.emit(body)
 		}
 		r.grant(news.Needs)
 	}

@@ -120,6 +120,20 @@ func (f Namer) List(processes []*proc.Process) string {
 	return proc.ListBy(processes, func(p *proc.Process) string { return fmt.Sprintf("%s (%d)", names[p], p.PID) })
 }
 
+// MasterOf returns the topmost of the copies of one program that a process is among: a worker's master, or itself.
+func (f *Finder) MasterOf(p *proc.Process) *proc.Process {
+	master := p
+	for _, up := range f.possibleOwners(p) {
+		// A server gives its workers titles of their own.
+		sameProgram := up.Name() == p.Name() || f.Profiles.RecogniseByName(up) != nil
+		if up.Exe() != p.Exe() || !sameProgram {
+			break
+		}
+		master = up
+	}
+	return master
+}
+
 // rarest returns the first of the words that the fewest of the lists hold, or "" if they all hold every one.
 func rarest(words []string, lists [][]string) (best string) {
 	fewest := len(lists)

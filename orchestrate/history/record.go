@@ -17,6 +17,8 @@ const (
 	maxBytes    = 6 << 20
 	// namedTargets keeps the first line short.
 	namedTargets = 20
+	// countInterval is how fresh the counts are for a watch that follows the record.
+	countInterval = time.Second
 )
 
 // versioned is what the first line has in every version.
@@ -94,8 +96,8 @@ func headerOf(at time.Time, plan event.Plan) header {
 	return h
 }
 
-// recorder keeps each change of state. Of the counts that tick in between it keeps the last, which it holds back
-// until the target's next stage or its result.
+// recorder keeps each change of state. Of the counts that tick in between it keeps one for each countInterval, and
+// the last, which it holds back until the target's next stage or its result.
 type recorder struct {
 	lines   []byte
 	written int64
@@ -105,6 +107,8 @@ type recorder struct {
 type shown struct {
 	about event.Subject
 	state string
+	// written is the time of its last line.
+	written time.Time
 	held  *event.Event
 }
 
@@ -141,16 +145,16 @@ func (r *recorder) holds(e event.Event) bool {
 	about, state := e.Subject()
 	at := slices.IndexFunc(r.shown[e.ID], func(s *shown) bool { return s.about == about })
 	if at < 0 {
-		r.shown[e.ID] = append(r.shown[e.ID], &shown{about: about, state: state})
+		r.shown[e.ID] = append(r.shown[e.ID], &shown{about: about, state: state, written: e.Time})
 		return false
 	}
 	s := r.shown[e.ID][at]
-	s.held = nil
-	if s.state == state {
+	if s.state == state && e.Time.Sub(s.written) < countInterval {
 		s.held = new(e)
+		return true
 	}
-	s.state = state
-	return s.held != nil
+	s.state, s.written, s.held = state, e.Time, nil
+	return false
 }
 
 func (r *recorder) add(e event.Event) {

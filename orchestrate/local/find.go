@@ -17,7 +17,11 @@ import (
 
 // List implements orchestrate.Host.
 func (h *Host) List(_ context.Context, selection orchestrate.Selection, since uint64) (orchestrate.Listing, error) {
-	rows, err := h.list.Read(selection, since)
+	rows, glanced := h.list.Glance(selection)
+	var err error
+	if !glanced {
+		rows, err = h.list.Read(selection, since)
+	}
 	average, averageErr := load.Avg()
 	memory, memoryErr := mem.VirtualMemory()
 	if averageErr == nil && memoryErr == nil && memory.Total > 0 {

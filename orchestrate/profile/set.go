@@ -41,13 +41,26 @@ func (s *Set) ownNamed(name string) *config.Profile {
 
 // Recognise returns the first profile that describes a process, or nil. A server's workers match as its master does.
 func (s *Set) Recognise(p *proc.Process) *config.Profile {
+	if profile := s.RecogniseByName(p); profile != nil || !isProgram(p) {
+		return profile
+	}
+	if name := renamedStore(p); name != "" {
+		return s.Named(name)
+	}
+	return nil
+}
+
+// isProgram is false for a script called etcd, which starts the server and is not it.
+func isProgram(p *proc.Process) bool { return p.Kind() == proc.Ordinary && len(p.Args()) > 0 }
+
+// RecogniseByName reads no more than the command line, and so misses a store that runs under another name.
+func (s *Set) RecogniseByName(p *proc.Process) *config.Profile {
 	for _, profile := range s.own {
 		if !profile.InheritsProcess && describes(profile, p) {
 			return profile
 		}
 	}
-	// A script called etcd starts the server, and is not it.
-	if p.Kind() != proc.Ordinary || len(p.Args()) == 0 {
+	if !isProgram(p) {
 		return nil
 	}
 	names := namesOf(p)
@@ -60,9 +73,6 @@ func (s *Set) Recognise(p *proc.Process) *config.Profile {
 		if profile := cmp.Or(own, b.Profile()); (own == nil || own.InheritsProcess) && commandFits(profile, p) {
 			return profile
 		}
-	}
-	if name := renamedStore(p); name != "" {
-		return s.Named(name)
 	}
 	return nil
 }

@@ -28,12 +28,8 @@ func nonsense(format string, args ...any) error {
 
 func clip(text string) string { return fmt.Sprintf("%.1000s", text) }
 
-func knownStage(stage report.Stage) bool {
-	return slices.Contains([]report.Stage{report.Drain, report.Terminate, report.Kill, event.StartStage}, stage)
-}
-
 func soundTarget(t event.Target) bool {
-	unsound := func(s event.PlannedStage) bool { return !knownStage(s.Stage) || s.TimeoutMS < 0 }
+	unsound := func(s event.PlannedStage) bool { return !event.KnownStage(s.Stage) || s.TimeoutMS < 0 }
 	return t.PID >= 0 && !slices.ContainsFunc(t.Stages, unsound)
 }
 
@@ -78,10 +74,7 @@ func checkDetails(d orchestrate.Details) error {
 }
 
 func soundResult(r event.Result, size int) bool {
-	return size <= maxEvent && r.ElapsedMS >= 0 && slices.Contains([]event.Outcome{
-		event.Stopped, event.Drained, event.Incomplete, event.Killed, event.Held, event.Survived, event.Respawned,
-		event.Aborted, event.Skipped, event.Denied, event.Started, event.Running, event.Failed,
-	}, r.Outcome)
+	return size <= maxEvent && event.Sound(r)
 }
 
 // eventFilter lets through the events, results aside, that are sound and leave memory bounded. A bad one is only dropped:
@@ -94,22 +87,18 @@ type eventFilter struct {
 func newEventFilter() eventFilter { return eventFilter{map[event.ID]int{}, map[event.Subject]bool{}} }
 
 func (f *eventFilter) admits(e event.Event, size, targets int) bool {
-	if e.ID < 0 || int(e.ID) > targets || size > maxEvent {
+	if e.ID < 0 || int(e.ID) > targets || size > maxEvent || !event.Sound(e.Body) {
 		return false
 	}
 	// Only a note can be about the whole run.
 	if _, isNote := e.Body.(event.Note); e.ID == 0 && !isNote {
 		return false
 	}
-	switch body := e.Body.(type) {
-	case event.Stage:
-		return knownStage(body.Stage) && body.LeftMS >= 0
-	case event.Phase, event.Progress:
+	switch e.Body.(type) {
+	case event.Stage, event.Phase, event.Progress:
 		return true
-	case event.Pool:
-		return min(body.Active, body.Queued, body.Completed, body.Dropped) >= 0 && f.track(e, size)
-	case event.Hook:
-		return min(body.Done, body.Total, body.MS) >= 0 && f.track(e, size)
+	case event.Pool, event.Hook:
+		return f.track(e, size)
 	case event.Note, event.Signal:
 		return f.charge(e.ID, size)
 	}

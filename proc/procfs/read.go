@@ -105,6 +105,12 @@ func Threads(pid int) int {
 	return int(stat.Nlink) - 2
 }
 
+// OpenFiles returns how many descriptors a process has, by one call. It is 0 before Linux 6.2.
+func OpenFiles(pid int) int {
+	stat, _ := statFolder(strconv.Itoa(pid) + "/fd")
+	return int(stat.Size)
+}
+
 // Owner returns the effective user of a process, who owns its folder even where root owns the files in it.
 func Owner(pid int) (uid int, ok bool) {
 	stat, ok := statFolder(strconv.Itoa(pid))

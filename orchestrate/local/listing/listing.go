@@ -33,6 +33,8 @@ type List struct {
 	version   uint64
 	rows      []orchestrate.Row
 	selection orchestrate.Selection
+	// partial marks the rows of a glance.
+	partial bool
 
 	// activity is the kernel's count of tasks and its last PID, as of the last listing of /proc.
 	activity  string
@@ -47,6 +49,8 @@ type entry struct {
 	row orchestrate.Row
 	// known marks a JVM or a program with a profile, and client one that has kept a connection to a service here.
 	known, client bool
+	// supervised is nil until it has been asked.
+	supervised *bool
 }
 
 // New returns a list that has read nothing yet. file may be nil.
@@ -74,15 +78,15 @@ func (l *List) Read(selection orchestrate.Selection, since uint64) (orchestrate.
 	if err != nil {
 		return orchestrate.Listing{}, err
 	}
-	newSockets := l.readSockets()
+	newSockets := l.readSockets(l.sys.Holders)
 	if newProcesses || newSockets || !reflect.DeepEqual(selection, l.selection) {
 		rows, err := l.compose(selection)
 		if err != nil {
 			return orchestrate.Listing{}, err
 		}
 		l.selection = selection
-		if l.version == 0 || !slices.EqualFunc(rows, l.rows, sameRow) {
-			l.version, l.rows = l.version+1, rows
+		if l.version == 0 || l.partial || !slices.EqualFunc(rows, l.rows, sameRow) {
+			l.version, l.rows, l.partial = l.version+1, rows, false
 		}
 	}
 	if l.version == since {
@@ -176,7 +180,7 @@ func (l *List) read(pid int) *entry {
 	e := &entry{Process: proc.Read(l.sys, pid)}
 	if e.Running() && !e.Stat().Kernel && pid != os.Getpid() {
 		e.row = RowOf(e.Process)
-		e.known = e.IsJava() || l.profiles.Recognise(e.Process) != nil
+		e.known = e.IsJava() || l.profiles.RecogniseByName(e.Process) != nil
 	}
 	return e
 }

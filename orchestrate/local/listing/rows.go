@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -22,9 +23,17 @@ type composition struct {
 	order []int
 }
 
+// remembered saves the file's port selectors a walk of the host's descriptors at each change.
+type remembered struct {
+	proc.Backend
+	holders map[proc.SocketID][]int
+}
+
+func (r remembered) Holders([]proc.SocketID, bool) map[proc.SocketID][]int { return r.holders }
+
 // compose makes the rows from what has been read.
 func (l *List) compose(selection orchestrate.Selection) ([]orchestrate.Row, error) {
-	finder := find.New(l.sys, l.file, l.profiles)
+	finder := find.New(remembered{l.sys, l.sockets.holders}, l.file, l.profiles)
 	finder.Reuse(func(yield func(*proc.Process) bool) {
 		for _, e := range l.processes {
 			if !yield(e.Process) {
@@ -128,7 +137,7 @@ func (c composition) markWorkers() {
 		e := c.processes[pid]
 		isClient := e.client && e.Kind() == proc.Ordinary && !slices.Contains(interactive, e.Name())
 		if c.made[pid].Protected == "" && (e.known || isClient) {
-			c.made[c.master(e).PID].Worker = true
+			cmp.Or(c.made[c.MasterOf(e.Process).PID], c.made[pid]).Worker = true
 		}
 	}
 	// A supervised script stands for itself only if it does not merely start a service.
@@ -147,18 +156,6 @@ func (c composition) markWorkers() {
 	}
 }
 
-// master is the topmost of the copies of one program that a process is among.
-func (c composition) master(e *entry) *entry {
-	top := e
-	for _, up := range c.owners(e) {
-		if up.Exe() != e.Exe() || up.Program() != e.Program() && !up.known {
-			break
-		}
-		top = up
-	}
-	return top
-}
-
 func (c composition) isSupervised(e *entry) bool {
 	if kind := e.Kind(); kind != proc.Ordinary && kind != proc.Script || c.made[e.PID].Protected != "" {
 		return false
@@ -166,8 +163,11 @@ func (c composition) isSupervised(e *entry) bool {
 	if slices.ContainsFunc(c.owners(e), func(up *entry) bool { return up.Kind() == proc.Script }) {
 		return false
 	}
-	name, supervised := c.Supervisors.Of(e.Process)
-	return supervised && !supervisor.IsSystem(name)
+	if e.supervised == nil {
+		name, supervised := c.Supervisors.Of(e.Process)
+		e.supervised = new(supervised && !supervisor.IsSystem(name))
+	}
+	return *e.supervised
 }
 
 // nest puts each process under the one whose target it is a part of.

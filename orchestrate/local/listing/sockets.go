@@ -24,7 +24,7 @@ type sockets struct {
 
 // readSockets walks the host's descriptors only for a listener that is new or has lost its holders, and for a
 // connection that has lasted from one look to the next.
-func (l *List) readSockets() (changed bool) {
+func (l *List) readSockets(findHolders func([]proc.SocketID, bool) map[proc.SocketID][]int) (changed bool) {
 	listeners, _ := l.sys.Sockets(0, proc.Listeners|proc.UnixSockets)
 	listeners = slices.DeleteFunc(listeners, func(s proc.Socket) bool { return !s.Listening || s.Path == "" && !source.Serves(s) })
 	holders := make(map[proc.SocketID][]int, len(listeners))
@@ -42,7 +42,7 @@ func (l *List) readSockets() (changed bool) {
 	steady := l.readConnections()
 	changed = changed || !slices.Equal(ranking, portsByUse(listeners, l.sockets.clients))
 
-	found := l.sys.Holders(slices.Concat(unheld, steady), len(unheld) > 0)
+	found := findHolders(slices.Concat(unheld, steady), len(unheld) > 0)
 	for _, id := range unheld {
 		holders[id] = found[id]
 	}

@@ -10,6 +10,7 @@ import (
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
+	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/source"
 	"softstop.example/softstop/orchestrate/supervisor"
@@ -105,6 +106,9 @@ func (s *System) Wire(spec *engine.Spec, facts policy.Facts, crowd int) policy.P
 	if p.Jobs != nil {
 		s.jobs = source.NewJobs(*p.Jobs, s.Main, s.Members)
 		spec.Sources = append(spec.Sources, s.jobs)
+	}
+	if facts.Verb == event.VerbWatch {
+		spec.Sources = append(spec.Sources, &source.Elsewhere{Main: s.Main, Reports: &s.Reports})
 	}
 	if s.Control != nil {
 		spec.Guards[policy.Once] = once{s.Control}

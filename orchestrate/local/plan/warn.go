@@ -72,12 +72,15 @@ func (p *planner) warnOfOthers(specs []engine.Spec, clients [][]int, choices []f
 		}
 		var others []*proc.Process
 		for _, pid := range clients[i] {
-			if !p.members[pid] {
-				others = append(others, p.Get(pid))
+			if p.members[pid] {
+				continue
+			}
+			if client := p.MasterOf(p.Get(pid)); !slices.Contains(others, client) {
+				others = append(others, client)
 			}
 		}
 		if len(others) > 0 {
-			specs[i].Warnings = append(specs[i].Warnings, "connected to it and not being stopped: "+proc.List(others))
+			specs[i].Warnings = append(specs[i].Warnings, "connected to it and not being stopped: "+p.Namer().List(others))
 		}
 		if p.Verb == event.VerbRestart && specs[i].Role == string(config.Store) {
 			specs[i].Warnings = append(specs[i].Warnings, "it is a data store: whatever uses it loses its connections, and waits until it has saved and loaded its data")
