@@ -98,6 +98,8 @@ func (m *machine) withPIDs(pids []int) []orchestrate.Row {
 }
 
 func (o *operator) wait(d time.Duration) {
+	// A sleep alone would not tell the race detector that the test's reads come before the console's next writes.
+	o.program.Send(nil)
 	time.Sleep(d)
 	synctest.Wait()
 }

@@ -10,7 +10,7 @@ import (
 
 func TestPane(t *testing.T) {
 	listScene(t, "is of the row under the cursor alone", func(o *operator) {
-		o.details = orchestrate.Details{Row: o.rows[1], DependsOn: []string{"orders.jar"}}
+		o.change(func() { o.details = orchestrate.Details{Row: o.rows[1], DependsOn: []string{"orders.jar"}} })
 		o.writes(4120, "nginx speaks")
 		recordStop(o.T, o.machine, 73*time.Hour, ends(event.Stopped, 1900), 4120)
 		o.rest().sees("depends on orders.jar", "last stop 3d ago, stopped in 1.9s", "nginx speaks")
@@ -24,7 +24,7 @@ func TestPane(t *testing.T) {
 	})
 	for _, keys := range []string{"", "enter"} {
 		listScene(t, "stays live on one plan "+keys, func(o *operator) {
-			o.details.Row = o.rows[1]
+			o.change(func() { o.details.Row = o.rows[1] })
 			o.press(keys).rest()
 			o.change(func() { o.activity.Health = orchestrate.Health{State: orchestrate.Unready, Reason: "it answered 503"} })
 			o.wait(time.Minute)

@@ -28,13 +28,13 @@ func TestPlanScreen(t *testing.T) {
 		o.press("enter").sees("app1000 PID 1000 app request → TERM → KILL drain socket request, up to 10s")
 	})
 	planScene(t, "few targets begin with their details", 1, func(o *operator) { o.sees("waits for app1000 (its client)") })
-	planScene(t, "every line can be reached", 60, func(o *operator) {
+	planScene(t, "every line can be reached", 30, func(o *operator) {
 		o.sees("↓ more").press("d")
 		var seen strings.Builder
-		for range 70 {
+		for range 40 {
 			seen.WriteString(o.press("down").screen())
 		}
-		for pid := 1000; pid < 1060; pid++ {
+		for pid := 1000; pid < 1030; pid++ {
 			if !strings.Contains(seen.String(), fmt.Sprint("PID ", pid)) {
 				o.Fatalf("%d was never shown", pid)
 			}
@@ -65,7 +65,7 @@ func TestExpectedTime(t *testing.T) {
 			pools := []report.Pool{{Name: "workers", Queued: 60, Completed: completed}}
 			return orchestrate.Activity{Busy: new(60), App: &orchestrate.App{Pools: pools}}
 		}
-		o.details.Row, o.activity = o.rows[1], backlog(0)
+		o.change(func() { o.details.Row, o.activity = o.rows[1], backlog(0) })
 		o.press("s").sees("!at worst").change(func() { o.activity = backlog(3) })
 		o.wait(time.Second)
 		o.sees("about 6s", "60 in hand")

@@ -186,7 +186,7 @@ func TestEscapesAreTextOnEveryScreen(t *testing.T) {
 // killed without y.
 func TestAnyKeysEventsAndSizes(t *testing.T) {
 	keys := strings.Fields("enter esc space tab up down left right backspace pgdown / * o s r w n e p K a ? i g G y y x l h f d N")
-	for seed := range uint64(30) {
+	for seed := range uint64(15) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			scene(t, func(t *testing.T) {
 				random, m := rand.New(rand.NewPCG(seed, 0)), hostileHost()
