@@ -174,7 +174,7 @@ func mayFit(profile *config.Profile, p *proc.Process) bool {
 	if len(profile.Process) == 0 {
 		return profile.Match != nil && profile.Match.MatchString(p.Command())
 	}
-	return slices.ContainsFunc(profile.Process, func(name string) bool { return strings.HasPrefix(p.Program(), name) || p.Is(name) })
+	return slices.ContainsFunc(profile.Process, func(name string) bool { return strings.Contains(p.Program(), name) || p.Is(name) })
 }
 
 // resolveName is Resolve for a word of the command line, which may also be a name that the list shows.

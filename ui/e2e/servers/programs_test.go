@@ -129,12 +129,12 @@ func TestStoresShutDownCleanlyAndAreNeverKilled(t *testing.T) {
 	}
 }
 
-func TestRabbitMQIsStoppedByItsOwnTool(t *testing.T) {
+func TestARabbitMQNodeThatItsToolCannotReachGetsTerm(t *testing.T) {
 	t.Parallel()
 	s := newServer(t).startAtHome("/usr/lib/rabbitmq/bin/rabbitmq-server", "", "Server startup complete",
 		"RABBITMQ_NODENAME=rabbit@localhost", "RABBITMQ_LOGS=-",
 		"RABBITMQ_MNESIA_BASE=$DIR", "RABBITMQ_LOG_BASE=$DIR", "RABBITMQ_NODE_IP_ADDRESS=127.0.0.1", "RABBITMQ_NODE_PORT=$PORT")
-	s.stopsAsStore("rabbitmq")
+	wantSignals(t, s.stopsAsStore("rabbitmq"), "", "TERM")
 	s.Await(t, "Message store for directory")
 }
 

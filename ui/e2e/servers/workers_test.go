@@ -68,13 +68,13 @@ var workers = map[string][]worker{
 		{"titled", rqCommand, rqJob, true},
 	},
 	"sidekiq": {
-		{"plain", "sidekiq -r ./jobs.rb -C sidekiq.yml", []string{"ruby", "-r", "./jobs.rb", "-e", "Job.perform_async"}, false},
+		{"plain", "sidekiq -r ./jobs.rb", []string{"ruby", "-r", "./jobs.rb", "-e", "Job.perform_async"}, false},
 	},
 }
 
 // busy starts a worker, and returns once it has a job in hand. The server that it returns is the worker's redis.
 func (w worker) busy(t *testing.T) (queue *server, pid string) {
-	queue = newServer(t).startRedis("").write("jobs.py", pythonJobs).write("jobs.rb", rubyJobs).write("sidekiq.yml", ":timeout: 1\n")
+	queue = newServer(t).startRedis("").write("jobs.py", pythonJobs).write("jobs.rb", rubyJobs)
 	proctest.Must(t, os.Mkdir(queue.dir+"/config", 0o755))
 	queue.write("config/sidekiq.yml", ":timeout: 1\n")
 	words := strings.Fields(w.command)
@@ -99,6 +99,7 @@ func TestAWorkersJobIsWaitedFor(t *testing.T) {
 			for _, w := range ways {
 				t.Run(w.name, func(t *testing.T) {
 					queue, pid := w.busy(t)
+					wantSelected(t, profile, pid)
 					call := stop(t, pid)
 					await(t, call, "it shows the job", func(p event.Pool) bool { return p.Active == 1 })
 					queue.release()
@@ -119,18 +120,19 @@ func TestAWorkersJobIsCountedWhenItIsCut(t *testing.T) {
 		t.Run(profile, func(t *testing.T) {
 			t.Parallel()
 			queue, pid := ways[0].busy(t)
-			// By its name, among the workers of other tests.
-			call := stop(t, "--dry-run", "--all", profile).Exits(0)
-			if !slices.ContainsFunc(planOf(call).Targets, func(t event.Target) bool { return strconv.Itoa(t.PID) == pid }) {
-				t.Errorf("%s does not select it", profile)
-			}
-			call = stop(t, "--drain-timeout", "6s", pid)
+			call := stop(t, "--drain-timeout", "6s", pid)
 			wantLoss(t, call.Exits(4), event.LostTasks, 1)
 			if queue.has("finished") {
 				t.Error("the job finished")
 			}
 		})
 	}
+}
+
+// wantSelected requires a name to select a process, among the workers of other tests.
+func wantSelected(t *testing.T, name, pid string) {
+	t.Helper()
+	e2e.Run(t, 0, "find", "--json", name).Says(`"pid":` + pid + ",")
 }
 
 func wantLoss(t *testing.T, call *e2e.Call, kind event.LossKind, count int) {
