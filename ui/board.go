@@ -77,8 +77,11 @@ func (c *console) showRefusal(l *launch) tea.Cmd {
 }
 
 func (b *board) Init() tea.Cmd {
-	b.ctx, b.ticker, b.logged = b.c.visit, ticker{ctx: b.c.visit}, nil
-	return b.settle(nil)
+	b.ctx, b.ticker = b.c.visit, ticker{ctx: b.c.visit}
+	if b.log == nil {
+		return b.settle(nil)
+	}
+	return tea.Batch(b.readLog(), b.settle(nil))
 }
 
 func (b *board) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
@@ -106,10 +109,14 @@ func (b *board) followLog() tea.Cmd {
 	if t == nil || t == b.logged || b.launch == nil {
 		return nil
 	}
+	b.logged, b.log = t, newTail(b.c, t.logRef(), boardLogLines)
+	return b.readLog()
+}
+
+func (b *board) readLog() tea.Cmd {
 	b.stopLog()
 	var ctx context.Context
 	ctx, b.stopLog = context.WithCancel(b.ctx)
-	b.logged, b.log = t, newTail(b.c, t.logRef(), boardLogLines)
 	return b.log.follow(ctx, cursorRest)
 }
 

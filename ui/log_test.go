@@ -62,5 +62,8 @@ func TestTheBoardShowsTheLogUnderTheCursor(t *testing.T) {
 		o.writes(4388, "last words")
 		o.wait(tailEvery)
 		o.sees("last words").press("l").sees("Log of orders.jar")
+		j.says(nginx, ends(event.Stopped, 1))
+		o.press("esc g ?").settle()
+		o.press("esc").rest().sees("last words")
 	})
 }

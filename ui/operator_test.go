@@ -143,6 +143,9 @@ func (o *operator) rest() *operator {
 // screen returns the text on the screen, having checked that it fits and holds no escape but those of the styles.
 func (o *operator) screen() string {
 	o.Helper()
+	if o.c.crash != nil {
+		o.Fatal(o.c.crash)
+	}
 	frame := strings.Split(o.c.frame, "\n")
 	if len(frame) != o.c.height {
 		o.Fatalf("%d lines on a screen of %d:\n%s", len(frame), o.c.height, o.c.frame)
