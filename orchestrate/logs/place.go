@@ -3,15 +3,11 @@
 package logs
 
 import (
-	"cmp"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -92,14 +88,20 @@ func Find(table *proc.Table, tree []*proc.Process) (Place, error) {
 	main := tree[0]
 	output := outputOf(table, main, 0)
 	own := ownLogs(tree, output)
+	if len(own)+len(output) == 0 {
+		own = signedBy(main)
+	}
+	unit, user := supervisor.UnitOf(main.PID)
+	// What cron or a CI runner has started is in their unit, and does not write their log.
+	_, supervised := supervisor.NewNames(table).Of(main)
+	hasJournal := unit != "" && supervised && writesToJournal(main)
 	switch {
+	case hasJournal && len(output) == 0 && (len(own) == 0 || isDull(own[0])):
+		return Place{journal: journalUnit{unit, user, main.UID()}, Others: paths(own)}, nil
 	case len(own) > 0 && speaksFor(own[0], output):
 		return Place{Files: own[:1], Others: paths(slices.Concat(output, own[1:]))}, nil
 	case len(output) > 0:
 		return Place{Files: output, Others: paths(own)}, nil
-	}
-	if unit, user := supervisor.UnitOf(main.PID); unit != "" && writesToJournal(main) {
-		return Place{journal: journalUnit{unit, user, main.UID()}}, nil
 	}
 	return Place{}, notFound(main)
 }
@@ -108,14 +110,14 @@ func Find(table *proc.Table, tree []*proc.Process) (Place, error) {
 func speaksFor(own File, output []File) bool {
 	const together = 2 * time.Second
 	return !slices.ContainsFunc(output, func(file File) bool {
-		return file.size > 0 && (isChatter(own) || own.written.Sub(file.written) < together)
+		return file.size > 0 && (isDull(own) || own.written.Sub(file.written) < together)
 	})
 }
 
 func writesToJournal(p *proc.Process) bool {
-	link, _ := procfs.Link(p.PID, "fd/1")
-	// A daemon closes its output and calls syslog.
-	return strings.HasPrefix(link, "socket:") || link == os.DevNull
+	link, err := procfs.Link(p.PID, "fd/1")
+	// A daemon closes its output and calls syslog. The journal may be open to an operator when /proc is not.
+	return strings.HasPrefix(link, "socket:") || link == os.DevNull || os.IsPermission(err)
 }
 
 func notFound(main *proc.Process) error {
@@ -129,137 +131,4 @@ func notFound(main *proc.Process) error {
 		link = "a " + link[:strings.IndexByte(link, ':')]
 	}
 	return fault.NoMatch("%s has no log file open, and its output is %s", main, link).Try("name its log with log: in softstop.yaml")
-}
-
-// outputOf returns the files in which a process's standard output and error end up.
-func outputOf(table *proc.Table, p *proc.Process, depth int) (files []File) {
-	for _, fd := range []string{"1", "2"} {
-		link, _ := procfs.Link(p.PID, "fd/"+fd)
-		if strings.HasPrefix(link, "pipe:") {
-			files = append(files, behindPipe(table, p, link, depth)...)
-		} else if file, ok := openAt(p, fd); ok {
-			files = append(files, file)
-		}
-	}
-	if len(files) == 0 && depth == 0 {
-		files = keptBySupervisor(table, p)
-	}
-	return onceEach(files)
-}
-
-// behindPipe returns what the reader of a pipe writes: the file of tee or svlogd, or the output of a filter.
-func behindPipe(table *proc.Table, writer *proc.Process, pipe string, depth int) []File {
-	const longestPipeline, deepestWrapper = 4, 4
-	if depth == longestPipeline {
-		return nil
-	}
-	family := append([]*proc.Process{writer}, table.Ancestors(writer)...)
-	for _, parent := range family[:min(len(family), deepestWrapper)] {
-		for _, reader := range table.ChildrenOf(parent) {
-			if input, _ := procfs.Link(reader.PID, "fd/0"); input != pipe {
-				continue
-			}
-			if kept := writtenBy(reader, func(name string) bool { return path.Base(name) != "lock" }); len(kept) > 0 {
-				return kept[:1]
-			}
-			files := outputOf(table, reader, depth+1)
-			return files[:min(1, len(files))]
-		}
-	}
-	return nil
-}
-
-// keptBySupervisor returns the files that pm2 or supervisord copy a process's output to.
-func keptBySupervisor(table *proc.Table, p *proc.Process) (files []File) {
-	for _, variable := range []string{"pm_out_log_path", "pm_err_log_path"} {
-		if name := p.Getenv(variable); path.IsAbs(name) && name != os.DevNull {
-			files = append(files, File{Path: name, view: p.View(), writer: p})
-		}
-	}
-	program := p.Getenv("SUPERVISOR_PROCESS_NAME")
-	if program == "" {
-		return files
-	}
-	named := regexp.MustCompile(`/` + regexp.QuoteMeta(strings.ToValidUTF8(program, "")) + `([._-](std)?(out|err|error|log)\b[^/]*|/[^/]+)$`)
-	for _, up := range table.Ancestors(p) {
-		if up.Kind() == proc.Supervisor {
-			return append(files, writtenBy(up, named.MatchString)...)
-		}
-	}
-	return files
-}
-
-var logName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(/logs?/.*|[._-](log|out|err)([._-][^/]*)?)$`)
-})
-
-// isLogName leaves out the numbered journals of data stores, which end in .log too.
-func isLogName(name string) bool {
-	stem, _, _ := strings.Cut(path.Base(name), ".")
-	return logName().MatchString(name) && strings.Trim(stem, "0123456789") != "" && !strings.HasSuffix(name, ".lck")
-}
-
-// isChatter reports whether a log has a line for every request or collection, and none for a shutdown.
-func isChatter(file File) bool {
-	name := strings.ToLower(path.Base(file.Path))
-	return strings.Contains(name, "access") || strings.Contains(name, "gc.") || strings.HasPrefix(name, "gc-")
-}
-
-// ownLogs returns the logs that a tree has open besides its output, the most telling first.
-func ownLogs(tree []*proc.Process, output []File) (files []File) {
-	const mostMembers = 32
-	for _, p := range tree[:min(len(tree), mostMembers)] {
-		files = append(files, writtenBy(p, isLogName)...)
-	}
-	files = onceEach(slices.Concat(output, files))[len(output):]
-	dull := func(file File) int {
-		if isChatter(file) || file.size == 0 {
-			return 1
-		}
-		return 0
-	}
-	slices.SortStableFunc(files, func(a, b File) int { return cmp.Or(dull(a)-dull(b), b.written.Compare(a.written)) })
-	return files
-}
-
-// writtenBy returns the files, beyond its standard three, that a process has open only for writing.
-func writtenBy(p *proc.Process, wanted func(path string) bool) (files []File) {
-	entries, _ := os.ReadDir(procfs.Path(p.PID, "fd"))
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		link, _ := procfs.Link(p.PID, "fd/"+entry.Name())
-		if fd <= 2 || !path.IsAbs(link) || !wanted(link) {
-			continue
-		}
-		// The mode of the link shows how the file was opened.
-		if info, err := entry.Info(); err != nil || info.Mode()&0o600 != 0o200 {
-			continue
-		}
-		if file, ok := openAt(p, entry.Name()); ok {
-			files = append(files, file)
-		}
-	}
-	return files
-}
-
-// openAt describes the regular file that a process has open at a descriptor.
-func openAt(p *proc.Process, fd string) (File, bool) {
-	descriptor := procfs.Path(p.PID, "fd/"+fd)
-	link, _ := procfs.Link(p.PID, "fd/"+fd)
-	info, err := os.Stat(descriptor)
-	if err != nil || !info.Mode().IsRegular() {
-		return File{}, false
-	}
-	root, _ := procfs.Link(p.PID, "root")
-	name := strings.TrimSuffix(strings.TrimPrefix(link, strings.TrimSuffix(root, "/")), " (deleted)")
-	return File{Path: name, view: p.View(), writer: p, descriptor: descriptor, written: info.ModTime(), size: info.Size()}, true
-}
-
-func onceEach(files []File) []File {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(files, func(file File) bool {
-		again := seen[file.Path]
-		seen[file.Path] = true
-		return again
-	})
 }

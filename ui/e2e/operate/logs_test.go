@@ -85,3 +85,20 @@ func TestTheLogsOfASupervisordProgram(t *testing.T) {
 		})
 	}
 }
+
+func TestRedisKeepsNoLogOpen(t *testing.T) {
+	dir, ports := proctest.Dir(t), []string{port(t), port(t)}
+	for _, at := range ports {
+		script := `exec "$0" --bind 127.0.0.1 --port $1 --dir . --logfile $1.log >/dev/null 2>&1`
+		cmd := exec.Command("sh", "-c", script, proctest.Need(t, "redis-server"), at)
+		cmd.Dir = dir
+		proctest.Start(t, cmd)
+		proctest.Eventually(t, "redis is ready", func() bool {
+			text, _ := os.ReadFile(dir + "/" + at + ".log")
+			return strings.Contains(string(text), "Ready to accept")
+		})
+	}
+	for _, at := range ports {
+		e2e.Run(t, 0, "logs", "redis:"+at).Says("Ready to accept", "/"+at+".log")
+	}
+}
