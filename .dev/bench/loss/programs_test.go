@@ -215,6 +215,13 @@ func jobs(module string) func(*trial) {
 func keys(x *trial) {
 	const count = 1000
 	x.run(fmt.Sprintf("seq %d | sed 's/.*/SET & 1/' | redis-cli -p $PORT", count))
+	x.saved = func() time.Time {
+		info, err := os.Stat(x.dir + "/dump.rdb")
+		if err != nil {
+			return time.Time{}
+		}
+		return info.ModTime()
+	}
 	x.missing = func() int {
 		port := x.beside("exec redis-server --bind 127.0.0.1 --port $PORT --save '' --dir " + x.dir)
 		kept, _ := strconv.Atoi(x.run(fmt.Sprintf("until redis-cli -p %d ping | grep -q PONG; do :; done; redis-cli -p %[1]d dbsize", port)))

@@ -115,7 +115,7 @@ func measure(t *testing.T, p program, w way, verb event.Verb) (f figures) {
 	_, worked := x.ledger.read()
 	f.unfinished = x.awaitQuiet() + x.missing()
 	f.failed, f.took = x.clients.cut, ended.Sub(began)
-	f.idle = min(f.took, ended.Sub(worked), ended.Sub(x.clients.lastAnswer))
+	f.idle = min(f.took, ended.Sub(worked), ended.Sub(x.saved()), ended.Sub(x.clients.lastAnswer))
 	if verb == event.VerbRestart {
 		f.failed += x.clients.refused
 	}

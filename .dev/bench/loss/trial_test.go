@@ -33,9 +33,11 @@ type trial struct {
 	as string
 	// manager, if set, is a supervisor's tool, for the verbs start and stop.
 	manager func(verb string)
-	// ready reports whether the program serves, and missing counts what a store has not kept.
+	// ready reports whether the program serves, missing counts what a store has not kept, and saved is when it
+	// last wrote.
 	ready   func() bool
 	missing func() int
+	saved   func() time.Time
 
 	clients clients
 	ledger  ledger
@@ -48,6 +50,7 @@ func newTrial(t *testing.T) *trial {
 	x.env = []string{fmt.Sprint("PORT=", x.port), "PYTHONPATH=" + x.dir, "HOME=" + x.dir, "PATH=" + python + ":" + os.Getenv("PATH") + ":/usr/sbin"}
 	x.ready = func() bool { return proctest.Listens(x.port) }
 	x.missing = func() int { return 0 }
+	x.saved = func() time.Time { return time.Time{} }
 	x.ledger.follow(t, filepath.Join(x.dir, "ledger"))
 	// Whatever works in the trial's folder is of its own making, in a process table that the tests have to themselves.
 	t.Cleanup(func() { proc.KillAll(proc.Default(), x.owns) })
