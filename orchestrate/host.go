@@ -85,6 +85,7 @@ type Settings struct {
 	OKExit       []int          `json:"ok_exit,omitempty"`
 	DrainOnly    bool           `json:"drain_only,omitempty"`
 	NoAttach     bool           `json:"no_attach,omitempty"`
+	UpdateEnv    bool           `json:"update_env,omitempty"`
 	Parallel     int            `json:"parallel,omitempty"`
 	// Hold is how long new clients wait for the new process in a restart.
 	Hold      *time.Duration `json:"hold,omitempty"`

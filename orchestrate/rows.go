@@ -44,6 +44,8 @@ type Row struct {
 	// Worker marks a service that need not listen: a JVM, a program with a profile, a supervised process, or a steady
 	// client of a service on its host.
 	Worker bool `json:"worker,omitempty"`
+	// Unknown says why softstop cannot tell whether a service of the file runs.
+	Unknown string `json:"unknown,omitempty"`
 	// Protected says why it can never be stopped from here.
 	Protected string `json:"protected,omitempty"`
 	// Activity is set by Find, with status.

@@ -69,18 +69,35 @@ func (t *Table) serving(candidates []*Process, port Port) (kept []*Process, err 
 		return nil, err
 	}
 	unreadable := false
-	var serves func(p *Process) bool
-	serves = func(p *Process) bool {
-		open, err := t.SocketsOf(p.PID)
-		unreadable = unreadable || errors.Is(err, os.ErrPermission)
-		return slices.ContainsFunc(listeners, func(s Socket) bool { return slices.Contains(open, s.ID) }) ||
-			!p.Kind().Hosts() && slices.ContainsFunc(t.ChildrenOf(p), serves)
-	}
-	kept = slices.DeleteFunc(candidates, func(p *Process) bool { return !serves(p) })
+	kept = slices.DeleteFunc(candidates, func(p *Process) bool {
+		serves, denied := t.serves(p, listeners)
+		unreadable = unreadable || denied
+		return !serves
+	})
 	if len(kept) == 0 && unreadable {
 		return nil, unreadableOwner(port)
 	}
 	return kept, nil
+}
+
+// serves reports whether a process or a descendant holds one of the listeners, and whether any could not be read.
+func (t *Table) serves(p *Process, listeners []Socket) (serves, denied bool) {
+	open, err := t.SocketsOf(p.PID)
+	if slices.ContainsFunc(listeners, func(s Socket) bool { return slices.Contains(open, s.ID) }) {
+		return true, false
+	}
+	denied = errors.Is(err, os.ErrPermission)
+	if p.Kind().Hosts() {
+		return false, denied
+	}
+	for _, child := range t.ChildrenOf(p) {
+		serves, childDenied := t.serves(child, listeners)
+		if serves {
+			return true, false
+		}
+		denied = denied || childDenied
+	}
+	return false, denied
 }
 
 // Listeners lists the sockets that listen on a port in softstop's network namespace.

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -72,4 +73,25 @@ func (syntax interpreter) script(args []string) (script string, inline byte) {
 		}
 	}
 	return "", 0
+}
+
+// IsInterpreter reports whether a program runs scripts.
+func IsInterpreter(program string) bool {
+	_, is := interpreterOf(program)
+	return is
+}
+
+// ScriptIn returns the script, module or jar that a command line would run, or "".
+func ScriptIn(args []string) (script string) {
+	if len(args) == 0 {
+		return ""
+	}
+	program := path.Base(args[0])
+	if at := slices.Index(args, "-jar"); program == "java" && at > 0 && at+1 < len(args) {
+		return args[at+1]
+	}
+	if syntax, ok := interpreterOf(program); ok {
+		script, _ = syntax.script(args[1:])
+	}
+	return script
 }

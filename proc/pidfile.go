@@ -51,22 +51,34 @@ func readPidfile(path string) (*pidfile, error) {
 	return &pidfile{path, pid, info.ModTime(), [2]int{owner(info), owner(link)}}, nil
 }
 
-// byPidfile returns the process that a pidfile names. The number may since have gone to a thread, which is no process.
-func (t *Table) byPidfile(f *pidfile) ([]*Process, error) {
+// byPidfile returns the process that a pidfile names, with the rest of its pipeline. The number may since have gone to
+// a thread, or to a later process. With hasPort the caller has better proof than the age, which a clock that has been
+// set forward makes wrong.
+func (t *Table) byPidfile(f *pidfile, hasPort bool) ([]*Process, error) {
 	found, err := t.byPID(f.pid)
 	if fault.IsNoMatch(err) || t.Get(f.pid).isThread() {
 		return nil, fault.NoMatch("pidfile %s is stale: no process has PID %d", f.path, f.pid).Try("the service is not running; or %s", otherwise)
 	}
-	return found, err
+	if err != nil {
+		return nil, err
+	}
+	if late := found[0].Stat().Started.Sub(f.written); late > f.slack() && !hasPort {
+		return nil, fault.NoMatch("pidfile %s is stale: %s started %s after it was written", f.path, found[0], late.Round(10*time.Millisecond)).
+			Try("its PID has been reused, and the service is not running; or %s", otherwise)
+	}
+	return t.pipelineTo(found[0]), nil
 }
 
-// vouchesFor refuses a process that the file is not proof of. With settled, other selectors have confirmed it, so it
-// may be younger than the file.
-func (f *pidfile) vouchesFor(p *Process, settled bool) error {
-	if late := p.Stat().Started.Sub(f.written); late > 2*time.Second && !settled {
-		return fault.New("pidfile %s is stale: %s started %s after it was written", f.path, p, late.Round(time.Second)).
-			Try("the PID has been reused; remove the file, or %s", otherwise)
+// slack is how much too early the file's time may be.
+func (f *pidfile) slack() time.Duration {
+	if f.written.Nanosecond() == 0 { // the file system keeps only seconds
+		return 2 * time.Second
 	}
+	return 100 * time.Millisecond
+}
+
+// checkOwner refuses a process that the file is no proof of.
+func (f *pidfile) checkOwner(p *Process) error {
 	// Whoever can write the file, or point a link at another, chooses who is signalled.
 	for _, owner := range f.owners {
 		if owner != 0 && owner != p.Status().UID && owner != p.Status().EUID {

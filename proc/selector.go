@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -22,6 +23,8 @@ type Selector struct {
 	Port    Port
 	Pidfile string
 	User    string
+	// Folders are where a Name that is a relative path starts from, in place of softstop's own folder.
+	Folders *[2]string
 }
 
 // ParseSelector reads a word of the command line: a PID, a port or a name.
@@ -95,57 +98,76 @@ func (t *Table) Select(s Selector) ([]*Process, error) {
 			return nil, err
 		}
 	}
-	described := func(p *Process) bool {
-		return (s.Name == "" || p.Is(s.Name)) && (s.Match == nil || len(p.Args()) > 0 && s.Match.MatchString(p.Command())) &&
-			(uid < 0 || p.UID() == uid) && p.Running()
+	found, err := t.selectFitting(s, s.test(uid))
+	if len(found) > 0 || err != nil && !fault.IsNoMatch(err) {
+		return found, err
 	}
-	var (
-		found []*Process
-		file  *pidfile
-		err   error
-	)
-	switch {
-	case s.PID != 0:
-		found, err = t.byPID(s.PID)
-	case s.Pidfile != "":
-		if file, err = readPidfile(s.Pidfile); err == nil {
-			found, err = t.byPidfile(file)
-		}
-	case s.Name != "" || s.Match != nil:
-		found, err = t.Scan(func(p *Process) bool {
-			return described(p) && t.Protected(p) == "" && !t.isSubshell(p) && (s.Match == nil || !t.echoes(p, s.Match))
-		})
-	case s.Port.Number != 0:
-		found, err = t.byPort(s.Port)
-		s.Port = Port{}
-	default:
-		err = fault.New("a user alone selects nothing").Try("add a name, a port or a pattern; the user narrows them")
-	}
-	if err != nil {
+	if err := cmp.Or(s.checkName(), err); err != nil {
 		return nil, err
 	}
-	found = slices.DeleteFunc(found, func(p *Process) bool { return !described(p) })
-	if s.Port.Number != 0 && len(found) > 0 {
-		if found, err = t.serving(found, s.Port); err != nil {
-			return nil, err
-		}
-	}
 	switch {
-	case len(found) > 0 && file != nil:
-		// Only now, so that a stale file whose process the other selectors rule out is no match, and no refusal.
-		if err := file.vouchesFor(found[0], s.Name != "" || s.Match != nil || s.Port.Number != 0); err != nil {
-			return nil, err
-		}
-		return found, nil
-	case len(found) > 0:
-		return found, nil
-	case t.Get(1).hidden() && uid >= 0 && uid != os.Geteuid() && file == nil && s.PID == 0:
+	case t.Get(1).hidden() && uid >= 0 && uid != os.Geteuid() && s.Pidfile == "" && s.PID == 0:
 		// A service that cannot be seen must not pass for one that has stopped.
 		return nil, fault.New("the processes of user %s are hidden from this user", s.User).Try("/proc is mounted with hidepid; run softstop as that user, or with sudo")
 	case t.Get(1).hidden():
 		return nil, fault.NoMatch("nothing that this user can see matches %s", s).Try("/proc is mounted with hidepid; run softstop with sudo to see all")
 	}
 	return nil, fault.NoMatch("nothing matches %s", s).Try("names are exact; --match takes a pattern for the whole command line")
+}
+
+// test returns the test for the selector's name and pattern, and for a user unless that is -1.
+func (s Selector) test(uid int) func(*Process) bool {
+	paths := s.paths()
+	return func(p *Process) bool {
+		if s.Name != "" && !p.Is(s.Name) && !slices.ContainsFunc(paths, p.runsFile) {
+			return false
+		}
+		if s.Match != nil && (len(p.Args()) == 0 || !s.Match.MatchString(p.Command())) {
+			return false
+		}
+		return (uid < 0 || p.UID() == uid) && p.Running()
+	}
+}
+
+func (t *Table) selectFitting(s Selector, fits func(*Process) bool) (found []*Process, err error) {
+	var file *pidfile
+	port := s.Port
+	switch {
+	case s.PID != 0:
+		found, err = t.byPID(s.PID)
+	case s.Pidfile != "":
+		if file, err = readPidfile(s.Pidfile); err == nil {
+			found, err = t.byPidfile(file, s.Port.Number != 0)
+		}
+	case s.Name != "" || s.Match != nil:
+		found, err = t.Scan(func(p *Process) bool {
+			return fits(p) && t.Protected(p) == "" && !t.isSubshell(p) && (s.Match == nil || !t.echoes(p, s.Match))
+		})
+	case s.Port.Number != 0:
+		found, err = t.byPort(s.Port)
+		port = Port{}
+	default:
+		err = fault.New("a user alone selects nothing").Try("add a name, a port or a pattern; the user narrows them")
+	}
+	if err != nil {
+		return nil, err
+	}
+	found = slices.DeleteFunc(found, func(p *Process) bool { return !fits(p) })
+	if port.Number != 0 && len(found) > 0 {
+		found, err = t.serving(found, port)
+	}
+	if file == nil || len(found) == 0 {
+		return found, err
+	}
+	// Only now, so that a file whose process the other selectors rule out is no match, and no refusal.
+	main, err := t.serverAmong(found, file)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.checkOwner(main); err != nil {
+		return nil, err
+	}
+	return []*Process{main}, nil
 }
 
 func (t *Table) byPID(pid int) ([]*Process, error) {

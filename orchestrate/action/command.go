@@ -19,8 +19,9 @@ import (
 type Command struct {
 	Argv []string
 	Dir  string
-	// Env is added to softstop's own environment, or for another user to a bare one.
-	Env []string
+	// Env is added to Base. If that is nil, it is softstop's own environment, or for another user a bare one.
+	Base []string
+	Env  []string
 	// User is nil for softstop's own. Only root can apply it.
 	User *inside.User
 }

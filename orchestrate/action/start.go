@@ -18,25 +18,33 @@ import (
 	"softstop.example/softstop/proc/inside"
 )
 
-// Start starts the command in a session of its own, with no input, and with none of the descriptors, ignored signals
-// and blocked signals that softstop has inherited. The caller waits for it.
+// Detach starts cmd in a session of its own, with none of the descriptors, ignored signals and blocked signals that
+// softstop has inherited.
+func Detach(cmd *exec.Cmd) error {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Setsid = true
+	keepDescriptors()
+	catchIgnored()
+	return unblocked(cmd.Start)
+}
+
+// Start starts the command detached and with no input. The caller waits for it.
 func (c Command) Start(output *os.File) (*exec.Cmd, error) {
 	if len(c.Argv) == 0 {
 		return nil, errors.New("the command is empty")
 	}
 	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.Dir, c.environ(), output, output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.Dir, c.Environ(), output, output
 	if c.changesUser() {
 		as := &syscall.Credential{Uid: uint32(c.User.UID), Gid: uint32(c.User.GID)}
 		for _, gid := range Groups(*c.User) {
 			as.Groups = append(as.Groups, uint32(gid))
 		}
-		cmd.SysProcAttr.Credential = as
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: as}
 	}
-	keepDescriptors()
-	catchIgnored()
-	err := unblocked(cmd.Start)
+	err := Detach(cmd)
 	if err == nil {
 		return cmd, nil
 	}
@@ -52,10 +60,12 @@ func (c Command) Start(output *os.File) (*exec.Cmd, error) {
 
 func (c Command) changesUser() bool { return c.User != nil && c.User.UID != 0 && os.Geteuid() == 0 }
 
-// environ is the command's whole environment. Of two entries for one name, the later counts.
-func (c Command) environ() []string {
+// Environ is the command's whole environment.
+func (c Command) Environ() []string {
 	env := os.Environ()
-	if c.changesUser() {
+	if c.Base != nil {
+		env = slices.Clone(c.Base)
+	} else if c.changesUser() {
 		// The rest of root's environment may hold secrets, and names folders that the user cannot write.
 		env = slices.DeleteFunc(env, func(entry string) bool {
 			name, _, _ := strings.Cut(entry, "=")
@@ -70,7 +80,8 @@ func (c Command) environ() []string {
 	if c.Dir != "" {
 		env = append(env, "PWD="+c.Dir)
 	}
-	return append(env, c.Env...)
+	// Of two entries for one name, this keeps the later.
+	return (&exec.Cmd{Env: append(env, c.Env...)}).Environ()
 }
 
 // Groups returns the user's Groups, or if those are nil the ones that the system lists.

@@ -66,10 +66,12 @@ type Service struct {
 
 	// Start is a shell command, or "" if the service cannot be started.
 	Start string
-	Dir   string
-	Env   map[string]string
-	Log   string
-	Ready Ready
+	// StartUser is whom Start runs as, where that is not the selector's user.
+	StartUser string
+	Dir       string
+	Env       map[string]string
+	Log       string
+	Ready     Ready
 }
 
 // NoProfile turns detection off for a service.

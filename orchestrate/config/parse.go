@@ -100,11 +100,12 @@ func (r *reader) service(e entry, refs *references) *Service {
 				refs.profiles = append(refs.profiles, reference{s.Name, s.Profile, e.value})
 			}
 		},
-		"start": func(e entry) { s.Start = r.command(e) },
-		"dir":   func(e entry) { s.Dir = r.path(e) },
-		"env":   func(e entry) { s.Env = r.env(e) },
-		"log":   func(e entry) { s.Log = r.path(e) },
-		"ready": func(e entry) { r.ready(e, &s.Ready) },
+		"start":      func(e entry) { s.Start = r.command(e) },
+		"start_user": func(e entry) { s.StartUser = r.line(e) },
+		"dir":        func(e entry) { s.Dir = r.path(e) },
+		"env":        func(e entry) { s.Env = r.env(e) },
+		"log":        func(e entry) { s.Log = r.path(e) },
+		"ready":      func(e entry) { r.ready(e, &s.Ready) },
 	}
 	maps.Copy(known, r.ruleFields(&s.Rules))
 	e.key = "service " + s.Name

@@ -128,7 +128,7 @@ func (r *runner) start() event.Result {
 	r.enter(stage, policy.Words{Text: planned.Action, Label: planned.Label})
 	var pid int
 	result := join(r, spawn(r, func(ctx context.Context) (result event.Result) {
-		pid, result = r.Start(ctx)
+		pid, result = r.Start(ctx, r.note)
 		return result
 	}))
 	r.PID = pid

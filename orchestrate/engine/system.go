@@ -17,8 +17,8 @@ type Spec struct {
 	System  System
 	Sources []Source
 	Guards  map[policy.Guard]Guard
-	// Start starts the service and waits until it is ready, for a verb with a start step.
-	Start func(context.Context) (pid int, result event.Result)
+	// Start starts the service and waits until it is ready, for a verb with a start step. say adds a note.
+	Start func(ctx context.Context, say func(string)) (pid int, result event.Result)
 }
 
 // System is all that the engine can do to a target's processes. Whatever takes a context may be slow, here and in a

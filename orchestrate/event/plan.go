@@ -53,6 +53,8 @@ type Target struct {
 	// Stamp tells the process from a later one with its PID, to its own host.
 	Stamp int64  `json:"stamp,omitempty"`
 	User  string `json:"user,omitempty"`
+	// StartsAs is the user that its start runs as.
+	StartsAs string `json:"starts_as,omitempty"`
 	// Service is the name in softstop.yaml, if it has one.
 	Service string `json:"service,omitempty"`
 	// Role is proxy, app or store.

@@ -35,6 +35,22 @@ func Stamp(p *proc.Process) int64 { return p.Stat().Started.UnixMilli() }
 
 // Choose resolves each selector of a selection. Its error is a refusal, and never that nothing matches.
 func (f *Finder) Choose(selection orchestrate.Selection) ([]Choice, error) {
+	choices, err := f.Survey(selection)
+	for _, c := range choices {
+		if c.Unknown() {
+			return nil, fmt.Errorf("service %s: %w", c.Service.Name, c.Missing)
+		}
+	}
+	return choices, err
+}
+
+// Unknown reports whether the choice is a service of which softstop cannot tell whether it runs.
+func (c Choice) Unknown() bool {
+	return c.Service != nil && c.Missing != nil && !fault.IsNoMatch(c.Missing)
+}
+
+// Survey is Choose for a listing, in which an unknown service is one row among the others.
+func (f *Finder) Survey(selection orchestrate.Selection) ([]Choice, error) {
 	choices, err := parseSelection(selection, f.File)
 	if err != nil {
 		return nil, err
@@ -50,9 +66,7 @@ func (f *Finder) Choose(selection orchestrate.Selection) ([]Choice, error) {
 		switch {
 		case c.Missing == nil && c.Stamp != 0 && Stamp(c.Matches[0].Root) != c.Stamp:
 			c.Matches, c.Missing = nil, fault.NoMatch("the process that had PID %d has exited", c.Selector.PID)
-		case c.Missing == nil:
-		case !fault.IsNoMatch(c.Missing) && c.Service != nil:
-			return nil, fmt.Errorf("service %s: %w", c.Service.Name, c.Missing)
+		case c.Missing == nil, c.Unknown():
 		case !fault.IsNoMatch(c.Missing):
 			return nil, c.Missing
 		case c.Service == nil && c.Selector.Name != "" && !c.RuledOut && f.File.Suggest(c.Selector.Name) != "":
@@ -83,9 +97,9 @@ func (f *Finder) chooseService(c *Choice, user string) {
 	case selector.User != "":
 		c.RuledOut = !sameUser(selector.User, user)
 	case c.Matches != nil:
-		selector.User = user
-		c.Matches, c.Missing = f.Resolve(selector)
-		c.RuledOut = fault.IsNoMatch(c.Missing)
+		uid, _ := proc.LookupUID(user)
+		c.Matches = slices.DeleteFunc(slices.Clone(c.Matches), func(m Match) bool { return m.Root.UID() != uid && m.Mains[0].UID() != uid })
+		c.RuledOut = len(c.Matches) == 0
 	}
 	if c.RuledOut {
 		c.Missing = fault.NoMatch("%s is not of user %s", c.Label, user).Try(UserNarrows)
@@ -102,7 +116,8 @@ func (f *Finder) beyondReach(selector proc.Selector) error {
 		return nil
 	}
 	for _, p := range append([]*proc.Process{f.Get(1)}, f.Own()[1:]...) {
-		if selector.PID = p.PID; !p.Is(selector.Name) || p.Kind().Wraps() || p.Kind() == proc.Shell {
+		selector.PID = p.PID
+		if !p.Is(selector.Name) || p.Kind().Wraps() || p.Kind() == proc.Shell {
 			continue
 		}
 		if _, err := f.Select(selector); err == nil {

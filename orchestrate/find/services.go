@@ -1,35 +1,212 @@
 package find
 
 import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"softstop.example/softstop/orchestrate/action"
 	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/identity"
 	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/fault"
 )
 
-// serviceIndex is what the file's selectors match now.
+// serviceIndex is what the file's services are now.
 type serviceIndex struct {
 	matches map[*config.Service][]Match
-	errs    map[*config.Service]error
-	byPID   map[int][]*config.Service
+	// errs says why a service has no match. Unless that is fault.NoMatch, it may be running all the same.
+	errs  map[*config.Service]error
+	byPID map[int][]*config.Service
+	// passedOver words the processes that fit a service's selectors and are not taken for it.
+	passedOver map[*config.Service][]string
+}
+
+// claim is a match of a service's selectors.
+type claim struct {
+	Match
+	evidence
+	service *config.Service
 }
 
 func (f *Finder) indexServices() serviceIndex {
-	x := serviceIndex{map[*config.Service][]Match{}, map[*config.Service]error{}, map[int][]*config.Service{}}
-	services, ports := f.File.Here(), 0
+	x, notes := f.index(f.File.Here())
+	for _, service := range f.File.Here() {
+		if !fault.IsNoMatch(x.errs[service]) {
+			continue
+		}
+		if p := f.survivor(service, notes[service]); p != nil && x.byPID[p.PID] == nil {
+			x.add(service, Match{Root: p, Mains: f.lookThrough(p)})
+		}
+	}
+	return x
+}
+
+// Identify returns the matches of a service's selectors that are that service. A start asks this often, so the other
+// services are looked for only if they could have a better claim.
+func (f *Finder) Identify(service *config.Service) ([]Match, error) {
+	services := []*config.Service{service}
+	x, _ := f.index(services)
+	if x.matches[service] == nil || isAddressed(service) {
+		return x.matches[service], x.errs[service]
+	}
+	if mark, marked := identity.MarkOf(x.matches[service][0].Root); !marked || !mark.Same(identity.OwnerOf(f.File, service)) {
+		x, _ = f.index(f.File.Here())
+	}
+	return x.matches[service], x.errs[service]
+}
+
+func isAddressed(service *config.Service) bool {
+	return service.Selector.Port.Number != 0 || service.Selector.Pidfile != ""
+}
+
+// index shares out what their selectors match among some services.
+func (f *Finder) index(services []*config.Service) (serviceIndex, map[*config.Service]identity.Note) {
+	x := serviceIndex{
+		matches: map[*config.Service][]Match{}, errs: map[*config.Service]error{},
+		byPID: map[int][]*config.Service{}, passedOver: map[*config.Service][]string{},
+	}
+	ports := 0
 	for _, service := range services {
 		if service.Selector.Port.Number != 0 {
 			ports++
 		}
 	}
-	f.ManyPorts = ports > 1
+	f.ManyPorts = f.ManyPorts || ports > 1
+	claims, rivals := map[*config.Service][]claim{}, map[*proc.Process][]claim{}
+	notes := map[*config.Service]identity.Note{}
 	for _, service := range services {
-		x.matches[service], x.errs[service] = f.Resolve(service.Selector)
-		for _, match := range x.matches[service] {
-			for _, main := range match.Mains {
-				x.byPID[main.PID] = append(x.byPID[main.PID], service)
-			}
+		notes[service] = identity.Recall(f.File, service)
+		matches, err := f.Resolve(f.SelectorOf(service))
+		x.errs[service] = err
+		for _, match := range matches {
+			c := claim{match, candidate{match.Root, service, f.File}.weigh(notes[service]), service}
+			claims[service] = append(claims[service], c)
+			rivals[match.Mains[0]] = append(rivals[match.Mains[0]], c)
 		}
 	}
-	return x
+	for _, service := range services {
+		for i, c := range claims[service] {
+			claims[service][i].evidence = c.against(rivals[c.Mains[0]])
+		}
+		x.settle(service, claims[service])
+	}
+	return x, notes
+}
+
+// SelectorOf is the service's selector, with the folders that a relative path in it may start from.
+func (f *Finder) SelectorOf(service *config.Service) proc.Selector {
+	selector := service.Selector
+	selector.Folders = &[2]string{filepath.Dir(f.File.Path), service.Dir}
+	return selector
+}
+
+// against weighs a claim against those of the other services on the same process.
+func (c claim) against(rivals []claim) evidence {
+	found := c.evidence
+	for _, rival := range rivals {
+		switch {
+		case rival.service == c.service, c.strength == byAddress:
+		case rival.strength > max(c.strength, doubtful):
+			return evidence{strength: namesake, why: "is service " + rival.service.Name, sibling: true}
+		case rival.strength == c.strength && c.strength > doubtful:
+			found = evidence{strength: doubtful, why: "fits service " + rival.service.Name + " as well"}
+		}
+	}
+	return found
+}
+
+// settle takes for a service the claims that stand, or says why there are none.
+func (x serviceIndex) settle(service *config.Service, claims []claim) {
+	if len(claims) == 0 {
+		return
+	}
+	best := slices.MaxFunc(claims, func(a, b claim) int { return cmp.Compare(a.strength, b.strength) })
+	enough := byName
+	if service.Start != "" { // which makes one process
+		enough = max(byName, min(best.strength, byCommand))
+	}
+	for _, c := range claims {
+		switch {
+		case c.strength >= enough:
+			x.add(service, c.Match)
+		case !c.sibling:
+			x.passedOver[service] = append(x.passedOver[service], c.Root.String()+" "+cmp.Or(c.why, "has less in common with it"))
+		}
+	}
+	switch best.strength {
+	case namesake:
+		x.errs[service] = fault.NoMatch("service %s is not running: %s %s", service.Name, best.Root, best.why).
+			Try("if that is the service, give it a port: or a pidfile:")
+	case doubtful:
+		x.errs[service] = fault.New("cannot tell whether it is %s, which %s", best.Root, best.why).
+			Try("give the service a port: or a pidfile:, a match: for its own command line, or the dir: that it runs in")
+	}
+}
+
+func (x serviceIndex) add(service *config.Service, match Match) {
+	x.matches[service], x.errs[service] = append(x.matches[service], match), nil
+	for _, main := range match.Mains {
+		x.byPID[main.PID] = append(x.byPID[main.PID], service)
+	}
+}
+
+// survivor returns the process of a service that its selectors no longer find, or do not yet: one that has closed its
+// port or removed its pidfile, and is still saving.
+func (f *Finder) survivor(service *config.Service, note identity.Note) *proc.Process {
+	owner := identity.OwnerOf(f.File, service)
+	if p := note.Survivor(f.Table, owner); p != nil {
+		return p
+	}
+	if service.Start == "" || !isAddressed(service) {
+		return nil
+	}
+	// Another operator, or a plain kill, may have begun the stop.
+	found, _ := f.Scan(func(p *proc.Process) bool {
+		c := candidate{p, service, f.File}
+		if p.Session() == p.PID {
+			if mark, marked := identity.Carried(p); marked {
+				return mark.Same(owner) && mark.Origin == p.PID && c.trusted() && !p.Kind().Wraps()
+			}
+		}
+		return service.Selector.Port.Number != 0 && f.isClosedCopy(c)
+	})
+	for _, p := range found {
+		if _, err := f.Select(proc.Selector{PID: p.PID, User: service.Selector.User}); err == nil && len(found) == 1 && f.Protected(p) == "" {
+			return p
+		}
+	}
+	return nil
+}
+
+// isClosedCopy reports whether a process runs the service's whole start command in its folder, and listens on nothing.
+func (f *Finder) isClosedCopy(c candidate) bool {
+	if !strings.Contains(c.service.Start, c.Name()) || !c.runsStartCommand() || !action.ReadScript(c.service.Start).Alone {
+		return false
+	}
+	isWorker := slices.Equal(f.Get(c.Stat().PPID).Args(), c.Args())
+	if isWorker || c.Kind().Wraps() || c.Cwd() != resolve(c.service.Dir) || c.inContainer() || !c.trusted() {
+		return false
+	}
+	twin := func(other *config.Service) bool {
+		return other != c.service && other.Start == c.service.Start && other.Dir == c.service.Dir
+	}
+	listeners, known := f.Network.Listeners([]*proc.Process{c.Process})
+	return known && len(listeners) == 0 && !slices.ContainsFunc(f.File.Services, twin)
+}
+
+// Unknown says why softstop cannot tell whether a service runs, or returns nil if it can.
+func (f *Finder) Unknown(service *config.Service) error {
+	if err := f.services().errs[service]; !fault.IsNoMatch(err) {
+		return err
+	}
+	return nil
+}
+
+// PassedOver words the namesakes of a service, other than the file's own services.
+func (f *Finder) PassedOver(service *config.Service) []string {
+	return f.services().passedOver[service]
 }
 
 // ServiceOf returns the service of the file whose main process this is, or nil.

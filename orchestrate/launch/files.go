@@ -8,12 +8,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
+	"softstop.example/softstop/proc/inside"
 )
 
 const (
@@ -39,11 +42,34 @@ func existing(path string) (string, fs.FileInfo, error) {
 	}
 }
 
-func (p prepared) checkLog() error {
-	path := p.LogPath()
-	if path == os.DevNull {
+// logs lists the files that a start opens to append to.
+func (p prepared) logs() []string {
+	paths := []string{p.LogPath()}
+	if p.repeat != nil {
+		paths = []string{p.repeat.stdout.log, p.repeat.stderr.log}
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" || path == os.DevNull })
+}
+
+// checkLinks refuses a start as root whose log or pidfile another user has redirected. That goes for a pidfile that
+// the service writes itself too.
+func (p prepared) checkLinks() error {
+	if p.as.UID != 0 {
 		return nil
 	}
+	paths := p.logs()
+	if p.Selector.Pidfile != "" {
+		paths = append(paths, p.Selector.Pidfile)
+	}
+	for _, path := range paths {
+		if err := inside.CheckWrite(path); err != nil && !errors.Is(err, unix.ENOTDIR) {
+			return fault.New("%v", err).Try("keep root's log and pidfile in folders that only root controls, or give the service its user:")
+		}
+	}
+	return nil
+}
+
+func (p prepared) checkLog(path string) error {
 	provided := p.rootProvides(path)
 	err := p.as.Do(func(string) error {
 		switch at, info, err := existing(path); {
@@ -90,44 +116,48 @@ func rootsAlone(path string) bool {
 
 // create opens a file for writing with the rights of the service's user, and makes it and its folder if need be.
 func (p prepared) create(path string, flag int) (*os.File, error) {
-	folder := filepath.Dir(path)
-	makeFolder := func(string) error { return os.MkdirAll(folder, 0o755) }
 	if p.rootProvides(path) {
-		top, _, _ := existing(folder)
-		if err := makeFolder(""); err != nil {
+		if err := p.provide(path); err != nil {
 			return nil, err
 		}
-		// Root's umask may have shut the user out.
-		for made := folder; made != top; made = filepath.Dir(made) {
-			if err := os.Chmod(made, 0o755); err != nil {
-				return nil, err
-			}
-		}
-		file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return nil, err
-		}
-		if err := errors.Join(file.Chown(p.as.UID, p.as.GID), file.Close()); err != nil {
-			return nil, err
-		}
-	} else if err := p.as.Do(makeFolder); err != nil {
-		return nil, err
 	}
-	return p.as.Open(path, os.O_WRONLY|os.O_CREATE|flag, 0)
+	var file *os.File
+	err := p.as.Do(func(string) (err error) {
+		file, err = inside.Create(path, flag, 0o755)
+		return err
+	})
+	return file, err
 }
 
-// openLog also returns where this start's output begins.
-func (p prepared) openLog() (*os.File, int64, error) {
-	if p.LogPath() == os.DevNull {
-		file, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-		return file, 0, err
-	}
-	file, err := p.create(p.LogPath(), os.O_APPEND)
+// provide makes a missing file as root, and gives it to the service's user.
+func (p prepared) provide(path string) error {
+	folder := filepath.Dir(path)
+	top, _, _ := existing(folder)
+	file, err := inside.Create(path, os.O_EXCL, 0o755)
 	if err != nil {
-		return nil, 0, fmt.Errorf("cannot write the log: %w", err)
+		return err
 	}
-	end, _ := file.Seek(0, io.SeekEnd)
-	return file, end, nil
+	if err := errors.Join(file.Chown(p.as.UID, p.as.GID), file.Close()); err != nil {
+		return err
+	}
+	// Root's umask may have shut the user out.
+	for made := folder; made != top; made = filepath.Dir(made) {
+		if err := os.Chmod(made, 0o755); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p prepared) openLog(path string) (*os.File, error) {
+	if path == "" || path == os.DevNull {
+		return os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	}
+	file, err := p.create(path, os.O_APPEND)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the log: %w", err)
+	}
+	return file, nil
 }
 
 // tail returns the last lines that the log has gained.
@@ -151,6 +181,10 @@ func (p prepared) tail(from int64) (lines []string) {
 }
 
 func (p prepared) writePidfile(pid int) error {
+	if p.as.UID == 0 {
+		// In another user's folder, the name may have been given to some other file of root's.
+		return inside.Replace(p.Selector.Pidfile, fmt.Appendln(nil, pid), 0o644, 0o755)
+	}
 	file, err := p.create(p.Selector.Pidfile, 0)
 	if err != nil {
 		return err
@@ -158,4 +192,24 @@ func (p prepared) writePidfile(pid int) error {
 	// Another operator may be reading it, so an old file is never emptied first.
 	n, err := fmt.Fprintln(file, pid)
 	return cmp.Or(err, file.Truncate(int64(n)), file.Chmod(0o644), file.Close())
+}
+
+// Tidy removes the pidfile that softstop has written for the service, once that process has gone.
+func (s Service) Tidy() {
+	path := s.Selector.Pidfile
+	if s.File == nil || path == "" {
+		return
+	}
+	p := s.prepare()
+	old := proc.Read(proc.Default(), p.note.PID)
+	if p.note.Start == nil || !p.note.Start.WrotePidfile || old.Running() && p.note.IsOf(old) {
+		return
+	}
+	if text, _ := p.as.ReadFile(path, 32); string(text) != fmt.Sprintln(p.note.PID) {
+		return
+	}
+	// Root removes what it has provided, and the user what lies behind a link of that user's.
+	if inside.Remove(path) != nil {
+		_ = p.as.Do(func(string) error { return inside.Remove(path) })
+	}
 }

@@ -6,8 +6,10 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"softstop.example/softstop/orchestrate/config"
@@ -120,3 +122,11 @@ func (f *fixture) occupy() net.Listener {
 }
 
 func process(pid int) *proc.Process { return proc.Read(proc.Default(), pid) }
+
+// follows makes the start a restart of a process of that user.
+func (f *fixture) follows(as *syscall.Credential) {
+	f.t.Helper()
+	cmd := exec.Command("sleep", "100")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: as}
+	f.Old = launch.ReadOriginal(process(proctest.Start(f.t, cmd).PID), nil)
+}

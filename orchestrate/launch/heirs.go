@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
+	"softstop.example/softstop/orchestrate/identity"
 	"softstop.example/softstop/proc"
 )
 
@@ -48,21 +48,25 @@ func (w *wait) orphaned() error {
 // pass none on, so until the service has been seen, whatever was born in the command's time and is not known to be
 // another's counts as well.
 func (w *wait) hasHeirs(table *proc.Table) bool {
-	mark := w.markPrefix() + strconv.Itoa(w.origin.PID)
-	anothers := func(pid int) bool {
-		owner, known := owners.Load(pid)
-		return known && owner != w || pid == os.Getpid() && pid != 1
-	}
 	found, _ := table.Scan(func(p *proc.Process) bool {
 		born := p.Stat().Started
 		if born.Before(w.origin.Stat().Started) || !p.Running() || table.Protected(p) != "" {
 			return false
 		}
-		if has := p.Getenv(markVariable); has != "" {
-			return has == mark
+		if mark, marked := identity.Carried(p); marked && w.repeat == nil {
+			return mark.Origin == w.origin.PID
 		}
-		return w.foundAt.IsZero() && born.Before(w.exitedAt.Add(handOver)) && !anothers(p.Session()) &&
-			!slices.ContainsFunc(append(table.Ancestors(p), p), func(up *proc.Process) bool { return anothers(up.PID) })
+		return w.foundAt.IsZero() && born.Before(w.exitedAt.Add(handOver)) && !w.isAnothers(table, p)
 	})
 	return len(found) > 0
+}
+
+// isAnothers reports whether a process comes from another start of this softstop, or is one of its own commands.
+func (w *wait) isAnothers(table *proc.Table, p *proc.Process) bool {
+	anothers := func(pid int) bool {
+		owner, known := owners.Load(pid)
+		return known && owner != w || pid == os.Getpid() && pid != 1
+	}
+	line := append(table.Ancestors(p), p)
+	return anothers(p.Session()) || slices.ContainsFunc(line, func(up *proc.Process) bool { return anothers(up.PID) })
 }

@@ -34,19 +34,26 @@ type Original struct {
 	// program is the file that Args[0] stands for now, or "".
 	program      string
 	surroundings *surroundings
+	listeners    []proc.Socket
+	// rootListens says that root opened one of the listeners.
+	rootListens bool
+	// contained says that it has a PID namespace of its own.
+	contained bool
 	// unread is why nothing but User is known.
 	unread error
 }
 
-// ReadOriginal reads how a process was launched.
-func ReadOriginal(p *proc.Process) *Original {
-	o := &Original{Process: p, User: p.View().User}
-	p.Session() // while it can be read
+// ReadOriginal reads how a process was launched. listeners are those of its tree.
+func ReadOriginal(p *proc.Process, listeners []proc.Socket) *Original {
+	o := &Original{Process: p, User: p.View().User, listeners: listeners, contained: !p.SharesNamespace("pid")}
+	p.Session() // while these can be read
+	p.Args()
 	o.surroundings = readSurroundings(p.PID)
 	o.unread = o.readMemory()
 	if o.unread != nil {
 		return o
 	}
+	o.rootListens = o.DroppedRoot && listensAsRoot(p.PID, listeners)
 	o.Stdout, o.Stderr = regularFile(p.PID, 1), regularFile(p.PID, 2)
 	_ = inside.View{User: o.User}.Do(func(string) error {
 		o.Dir = o.launchFolder()
@@ -126,7 +133,7 @@ func (o *Original) launchFolder() string {
 	switch {
 	case err != nil, !filepath.IsAbs(typed):
 		return cwd
-	case resolved == cwd, resolved != typed && differInOneName(resolved, cwd):
+	case resolved == cwd, isEarlierRelease(cwd, typed, resolved):
 		return typed
 	}
 	for _, arg := range o.Args {
@@ -144,19 +151,19 @@ func (o *Original) launchFolder() string {
 	return cwd
 }
 
-// differInOneName reports whether two folders could be the same place in two releases.
-func differInOneName(a, b string) bool {
-	first, second := strings.Split(a, "/"), strings.Split(b, "/")
-	if len(first) != len(second) {
+// isEarlierRelease reports whether a folder differs from where typed now leads in one name only, which a link gave.
+func isEarlierRelease(folder, typed, resolved string) bool {
+	before, now := strings.Split(folder, "/"), strings.Split(resolved, "/")
+	if len(before) != len(now) {
 		return false
 	}
-	different := 0
-	for i := range first {
-		if first[i] != second[i] {
-			different++
+	var different []string
+	for i, name := range now {
+		if name != before[i] {
+			different = append(different, name)
 		}
 	}
-	return different == 1
+	return len(different) == 1 && !slices.Contains(strings.Split(typed, "/"), different[0])
 }
 
 func exists(path string) bool {
@@ -183,20 +190,12 @@ func (o *Original) findProgram() string {
 		}
 	}
 	for _, path := range candidates {
-		path = o.absolute(path)
+		path = under(o.Dir, path)
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && access(path, unix.X_OK) == nil {
 			return path
 		}
 	}
 	return ""
-}
-
-func (o *Original) absolute(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	// Not cleaned, since ".." after a link is not the folder before it.
-	return o.Dir + "/" + path
 }
 
 // regularFile returns the path of a descriptor's file, even if that has been removed, or "" for anything else.

@@ -1,11 +1,11 @@
-// Package launch starts a service of softstop.yaml, once, and waits until it is ready.
+// Package launch starts a service, once, and waits until it is ready: by the start command of softstop.yaml, or as
+// its old process was launched.
 package launch
 
 import (
+	"cmp"
 	"context"
 	"maps"
-	"os"
-	"os/user"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +15,7 @@ import (
 
 	"softstop.example/softstop/orchestrate/action"
 	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/identity"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
 	"softstop.example/softstop/proc/inside"
@@ -23,111 +24,138 @@ import (
 // Service is a service to start.
 type Service struct {
 	*config.Service
+	// File is nil for a process that is not in the file.
 	File *config.File
-	// User is whom the old process ran as, in a restart.
-	User *inside.User
-	// Replaces is the old process, in a restart, unless something is expected to bring that back.
-	Replaces *proc.Process
+	// Old is the process that a restart stops. Respawns says that something else is expected to bring it back.
+	Old      *Original
+	Respawns bool
+	// UpdateEnv gives the new process softstop's environment and surroundings in place of Old's.
+	UpdateEnv bool
 	// Find returns the main process that a selector matches, or 0 if there is none.
 	Find func(*proc.Table, proc.Selector) (pid int, err error)
+	// Identify, if set, is Find for the whole host, where the selector may match namesakes too.
+	Identify func(*proc.Table) (pid int, err error)
+	// Say, if set, tells the operator why a start waits.
+	Say func(text string)
+
+	// repeat is set by Again.
+	repeat *repeat
 }
 
-// Describe words the start for the plan. The label has no arguments.
-func (s Service) Describe() (text, label string, timeout time.Duration) {
-	return s.Service.Start, action.ReadScript(s.Service.Start).Name(), s.Ready.Timeout
+// Description is a start as the plan gives it.
+type Description struct {
+	// Label is Text without its arguments.
+	Text, Label string
+	// User is whom it runs as, which Reason says too.
+	User, Reason string
+	Timeout      time.Duration
+	Warnings     []string
+}
+
+// Describe words the start for the plan.
+func (s Service) Describe() Description {
+	p := s.prepare()
+	d := Description{
+		Text: s.Service.Start, Label: action.ReadScript(s.Service.Start).Name(),
+		User: proc.UserName(p.as.UID), Reason: "as " + p.userName(), Timeout: s.Ready.Timeout,
+	}
+	warn := func(text string) { d.Warnings = append(d.Warnings, text) }
+	if s.repeat != nil {
+		d.Text, d.Label = s.Old.Command(), s.Old.Process.Name()
+		d.Reason += " in " + s.Dir + ", as it was launched"
+		if s.repeat.stdout.terminal || s.repeat.stderr.terminal {
+			warn("it writes to a terminal; the new process has none, and writes to " + s.Log)
+		}
+	}
+	if _, whyNot := p.inheritedEnv(); whyNot != "" {
+		warn("its environment " + whyNot + ", so the new process gets softstop's and the file's env")
+	}
+	if lost := p.inheritedSurroundings().beyondReach(); lost != nil {
+		warn("softstop lacks the right to keep its " + strings.Join(lost, " and "))
+	}
+	return d
 }
 
 // Check finds what would make a start fail, as far as that can be known while the old copy runs. It changes nothing.
 func (s Service) Check() error {
-	_, err := s.prepare().check()
+	p := s.prepare()
+	if err := p.checkNotStarting(); err != nil {
+		return err
+	}
+	_, err := p.check()
 	return err
 }
 
 // prepared is a service with its user.
 type prepared struct {
 	Service
-	as inside.View
+	note identity.Note
+	as   inside.View
 	// cannotBecome matters only to a launch. A copy that runs can be found and checked by anyone.
 	cannotBecome error
 }
 
 func (s Service) prepare() prepared {
-	as, err := s.user()
-	return prepared{s, inside.View{User: as}, err}
+	p := prepared{Service: s}
+	if s.File != nil {
+		p.note = identity.Recall(s.File, s.Service)
+	}
+	p.as.User, p.cannotBecome = p.user()
+	return p
 }
 
-// check returns the script to launch.
-func (p prepared) check() (script string, err error) {
-	if p.Service.Service.Start == "" {
-		return "", fault.New("service %s has no start command", p.Name).Try("add start: to it in %s", p.File.Path)
-	}
-	if p.cannotBecome != nil {
-		return "", p.refuse(p.cannotBecome)
-	}
-	if err := p.as.Do(func(string) error { return access(p.Dir+"/", unix.X_OK) }); err != nil {
-		return "", p.refuse(fault.New("%s cannot enter %s: %v", p.userName(), p.Dir, err).Try("create the folder, or correct dir:"))
-	}
-	if err := p.checkLog(); err != nil {
-		return "", p.refuse(err)
-	}
-	if script, err = p.checkScript(); err != nil {
-		return "", p.refuse(err)
-	}
-	return script, nil
-}
-
-func (s Service) refuse(err error) error {
-	return fault.New("cannot start %s: %v", s.Name, err).Try("%s", fault.Of(err).Hint)
-}
+func (s Service) owner() identity.Owner { return identity.OwnerOf(s.File, s.Service) }
 
 func (p prepared) userName() string { return "user " + proc.UserName(p.as.UID) }
 
-// user is the file's, or else the old process's, or else softstop's own.
-func (s Service) user() (inside.User, error) {
-	as := inside.User{UID: os.Geteuid(), GID: os.Getegid()}
-	if s.User != nil && !s.becomes(s.User.UID) {
-		as = *s.User
+// check returns the program to launch, and then its arguments.
+func (p prepared) check() (command []string, err error) {
+	if p.repeat == nil && p.Service.Service.Start == "" {
+		return nil, fault.New("service %s has no start command", p.Name).Try("add start: to it in %s", p.File.Path)
 	}
-	if s.Selector.User != "" {
-		uid, err := proc.LookupUID(s.Selector.User)
-		if err != nil {
-			return as, err
-		}
-		if uid != as.UID {
-			as = inside.User{UID: uid, GID: uid}
-			if found, err := user.LookupId(strconv.Itoa(uid)); err == nil {
-				as.GID, _ = strconv.Atoi(found.Gid)
-			}
-		}
+	if command, err = p.checkLaunch(); err != nil {
+		return nil, fault.New("cannot start %s: %v", p.Name, err).Try("%s", fault.Of(err).Hint)
 	}
-	if as.UID == os.Geteuid() {
-		return as, nil
-	}
-	if os.Geteuid() != 0 {
-		return as, fault.New("it runs as user %s", proc.UserName(as.UID)).Try("run softstop as that user, or with sudo")
-	}
-	as.Groups = action.Groups(as)
-	return as, nil
+	return command, nil
 }
 
-// RunsAs reports whether a start gives a process of the user with that name or number.
-func (s Service) RunsAs(name string) bool {
-	uid, _ := proc.LookupUID(name)
-	return s.prepare().as.UID == uid || s.becomes(uid)
+func (p prepared) checkLaunch() ([]string, error) {
+	if err := cmp.Or(p.checkContainer(), p.checkLinks()); err != nil {
+		return nil, err
+	}
+	if p.cannotBecome != nil {
+		return nil, p.cannotBecome
+	}
+	if err := p.as.Do(func(string) error { return access(p.Dir+"/", unix.X_OK) }); err != nil {
+		return nil, fault.New("%s cannot enter %s: %v", p.userName(), p.Dir, err).Try("create the folder, or correct dir: in softstop.yaml")
+	}
+	for _, log := range p.logs() {
+		if err := p.checkLog(log); err != nil {
+			return nil, err
+		}
+	}
+	if p.repeat != nil {
+		return p.checkRepeat()
+	}
+	script, err := p.checkScript()
+	return append([]string{"/bin/sh"}, action.Shell(script)...), err
 }
 
-// becomes reports whether the start command changes to a user by itself, which takes the rights that it gives up.
-func (s Service) becomes(uid int) bool {
-	script := action.ReadScript(s.Service.Start)
-	words := strings.Fields(strings.TrimPrefix(s.Service.Start, script.Before))
-	name := proc.UserName(uid)
-	switch script.Name() {
-	case "su":
-		return script.Alone && slices.Contains(words, name)
-	case "sudo", "runuser":
-		return script.Alone && len(words) > 2 && words[1] == "-u" && words[2] == name
+// checkContainer keeps a process in a container that has the service's port from being replaced by one on the host.
+func (p prepared) checkContainer() error {
+	if p.Old == nil || !p.Old.contained || p.lastStart() != nil {
+		return nil
 	}
-	return false
+	return fault.New("%s runs in a container, and its start command would run on the host", p.Old.Process).
+		Try("if that is meant, use stop and then start")
+}
+
+func (p prepared) checkRepeat() ([]string, error) {
+	if lost := p.inheritedSurroundings().beyondReach(); lost != nil {
+		return nil, fault.New("softstop lacks the right to keep its %s", strings.Join(lost, " and ")).
+			Try("run softstop with sudo, or pass --update-env to give it softstop's own")
+	}
+	return append([]string{p.Old.program}, p.Old.Args...), p.checkCode(p.Dir, p.Old.Args)
 }
 
 // command runs argv where and as whom the service runs, with its environment.
@@ -137,36 +165,19 @@ func (p prepared) command(argv []string, env ...string) action.Command {
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		env = append(env, name+"="+p.Env[name])
 	}
-	return action.Command{Argv: argv, Dir: p.Dir, Env: env, User: &p.as.User}
+	base, _ := p.inheritedEnv()
+	return action.Command{Argv: argv, Dir: p.Dir, Base: base, Env: env, User: &p.as.User}
 }
 
-// checkScript has the shell read the script and look for its first program, and runs neither. It returns the script
-// to run, in which a lone program takes the shell's place.
-func (p prepared) checkScript() (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	script, said := p.Service.Service.Start, ""
-	ask := func(argv ...string) error { return p.command(argv).Run(ctx, func(line string) { said = line }) }
-	if err := ask("/bin/sh", "-n", "-c", script); err != nil && said == "" {
-		return "", err
-	} else if err != nil {
-		return "", fault.New("sh cannot read its start command").Try("%s", said)
+// Run runs a script of the file as the start command is run, and waits for it. pid, unless 0, is its SOFTSTOP_PID.
+func (s Service) Run(ctx context.Context, script string, pid int, detail func(line string)) error {
+	return s.prepare().run(ctx, script, pid, detail)
+}
+
+func (p prepared) run(ctx context.Context, script string, pid int, detail func(line string)) error {
+	var env []string
+	if pid != 0 {
+		env = append(env, "SOFTSTOP_PID="+strconv.Itoa(pid))
 	}
-	first := action.ReadScript(script)
-	if first.Program == "" {
-		return script, nil
-	}
-	// ReadScript admits nothing that would run a command as it is expanded.
-	lookUp := first.Before + "\nset -- " + first.Program + `
-		test $# != 0 || exit 0
-		found=$(command -v -- "$1") || exit
-		case $found in */*) test -f "$found" && test -x "$found" && echo program/;; esac`
-	if err := ask(action.Shell(lookUp)...); err != nil {
-		return "", fault.New("%s is not a program that %s can run", first.Name(), p.userName()).
-			Try("check its path and its mode; the command runs in %s", p.Dir)
-	}
-	if first.Alone && said == "program/" {
-		return first.Before + "exec " + strings.TrimPrefix(script, first.Before), nil
-	}
-	return script, nil
+	return p.command(action.Shell(script), env...).Run(ctx, detail)
 }

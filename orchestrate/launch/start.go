@@ -1,14 +1,17 @@
 package launch
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
+	"maps"
+	"os"
+	"slices"
 	"time"
 
 	"softstop.example/softstop/orchestrate/action"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/identity"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
 )
@@ -24,15 +27,11 @@ type Result struct {
 	Log []string
 }
 
-const (
-	portPatience = 5 * time.Second
-	// markVariable holds the service's key and the PID of its start command. By it a later start knows a copy that is
-	// not yet far enough along for a port or a pidfile to find it.
-	markVariable = "SOFTSTOP_START"
-)
-
 // Start starts the service unless it runs, and waits until it is ready. The end of ctx ends only the waiting.
 func (s Service) Start(ctx context.Context) Result {
+	if s.repeat != nil {
+		return s.prepare().startAgain(ctx)
+	}
 	p := s.prepare()
 	if err := p.awaitTurn(ctx); err != nil {
 		return unstarted(ctx, err)
@@ -43,11 +42,29 @@ func (s Service) Start(ctx context.Context) Result {
 		if err != nil {
 			return unstarted(ctx, err)
 		}
+		result, ended := w.await(ctx)
+		if w.launched {
+			w.remember()
+		}
 		// A copy that somebody else started may be on its way out, and then the start is ours after all.
-		if result, ended := w.await(ctx); w.launched || !ended {
+		if w.launched || !ended {
 			return result
 		}
 	}
+}
+
+func (p prepared) startAgain(ctx context.Context) (result Result) {
+	if w, err := p.launch(ctx); err != nil {
+		result = unstarted(ctx, err)
+	} else {
+		defer holdSession(w.origin.PID)()
+		result, _ = w.await(ctx)
+	}
+	if !result.Outcome.Reached() && result.PID == 0 {
+		// Not in the reason, which the history keeps.
+		result.Log = append(result.Log, fmt.Sprintf("to start it by hand, as %s and with its variables: %s", p.userName(), p.Old.byHand()))
+	}
+	return result
 }
 
 func unstarted(ctx context.Context, err error) Result {
@@ -67,7 +84,7 @@ func (p prepared) findOrLaunch(ctx context.Context) (*wait, error) {
 		// In this order, a command that hands over to its daemon meanwhile is seen as one or the other.
 		var lingers bool
 		proc.Look(func(table *proc.Table) { w.origin, lingers = p.earlierCommand(table) })
-		proc.Look(func(table *proc.Table) { w.pid, w.findErr = p.Find(table, p.Selector) })
+		proc.Look(func(table *proc.Table) { w.pid, w.findErr = p.identify(table) })
 		if w.findErr != nil {
 			return nil, w.findErr
 		}
@@ -79,7 +96,7 @@ func (p prepared) findOrLaunch(ctx context.Context) (*wait, error) {
 		}
 		err := p.portsFree(proc.NewTable(proc.Default()))
 		if err == nil {
-			return p.launch()
+			return p.launch(ctx)
 		}
 		if time.Now().After(limit) {
 			return nil, err
@@ -88,69 +105,108 @@ func (p prepared) findOrLaunch(ctx context.Context) (*wait, error) {
 	return nil, ctx.Err()
 }
 
-func (s Service) markPrefix() string { return strconv.FormatInt(s.key(), 16) + "." }
+func (s Service) identify(host *proc.Table) (int, error) {
+	if s.Identify != nil {
+		return s.Identify(host)
+	}
+	return s.Find(host, s.Selector)
+}
 
-// earlierCommand returns the command of an earlier start that may yet bring the service up. One that came before the
-// process which is being replaced has had its turn, and lingers is set if that process's own still runs.
+// earlierCommand returns what must bring the service up, or end, before another start: the command of an earlier one,
+// or a process that has closed its port. One that came before the process which is being replaced has had its turn,
+// and lingers is set if that process's own still runs.
 func (p prepared) earlierCommand(table *proc.Table) (command *proc.Process, lingers bool) {
-	prefix := p.markPrefix()
+	owner := p.owner()
+	if survivor := identity.Recall(p.File, p.Service.Service).Survivor(table, owner); survivor != nil {
+		return survivor, false
+	}
 	found, _ := table.Scan(func(other *proc.Process) bool {
-		return other.Session() == other.PID && other.Getenv(markVariable) == prefix+strconv.Itoa(other.PID) && p.trusts(other) && other.Running()
+		if other.Session() != other.PID {
+			return false
+		}
+		mark, marked := identity.Carried(other)
+		return marked && mark.Same(owner) && mark.Origin == other.PID && p.trusts(other) && other.Running()
 	})
 	for _, other := range found {
-		if p.Replaces == nil || other.Stat().Started.After(p.Replaces.Stat().Started) {
+		if p.Old == nil || p.Respawns || other.Stat().Started.After(p.Old.Process.Stat().Started) {
 			return other, false
 		}
-		lingers = lingers || other.PID == p.Replaces.Session()
+		lingers = lingers || other.PID == p.Old.Process.Session()
 	}
 	return nil, lingers
 }
 
-func (p prepared) portsFree(table *proc.Table) error {
-	for _, port := range []proc.Port{p.Selector.Port, p.Ready.Port} {
-		if port.Number != 0 && listens(table, port) {
-			return errors.New("not started: " + taken(table, port))
-		}
-	}
-	return nil
-}
-
-func listens(table *proc.Table, port proc.Port) bool {
-	on, _ := table.Listeners(port)
-	return len(on) > 0
-}
-
-func taken(table *proc.Table, port proc.Port) string {
-	by := "another process"
-	if holders, _ := table.Select(proc.Selector{Port: port}); len(holders) > 0 {
-		by = proc.List(holders)
-	}
-	return fmt.Sprintf("%s is held by %s", port, by)
-}
-
-func (p prepared) launch() (*wait, error) {
-	script, err := p.check()
+func (p prepared) launch(ctx context.Context) (*wait, error) {
+	command, err := p.check()
 	if err != nil {
 		return nil, err
 	}
-	log, from, err := p.openLog()
+	w := &wait{prepared: p, launched: true, waited: p.awaitTimeWait(ctx)}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	p.Tidy()
+	streams := repeat{stdout: stream{log: p.LogPath()}, stderr: stream{log: p.LogPath()}}
+	if p.repeat != nil {
+		streams = *p.repeat
+	}
+	stdout, err := p.openOutput(streams.stdout)
 	if err != nil {
 		return nil, err
 	}
-	defer log.Close()
-	// Only the shell knows its PID in time, and only an exec makes that show in its environment.
-	argv := append(action.Shell(markVariable+`=$`+markVariable+`$$; exec "$0" "$@"`), action.Shell(script)...)
-	cmd, err := p.command(argv, markVariable+"="+p.markPrefix()).Start(log)
+	defer stdout.Close()
+	stderr, err := p.openOutput(streams.stderr)
 	if err != nil {
 		return nil, err
 	}
-	w := &wait{prepared: p, launched: true, logFrom: from, origin: proc.Read(proc.Default(), cmd.Process.Pid)}
+	defer stderr.Close()
+	if info, err := os.Stat(p.LogPath()); err == nil {
+		w.logFrom = info.Size()
+	}
+	cmd, err := p.order(command).start(action.Command{}, streams.stdin.held, stdout, stderr)
+	if err != nil {
+		return nil, err
+	}
+	w.origin = proc.Read(proc.Default(), cmd.Process.Pid)
 	w.origin.Stat() // while it cannot have been reaped
 	owners.Store(w.origin.PID, w)
 	exited, exit := context.WithCancelCause(context.Background())
 	w.exited = exited
 	go func() { exit(action.Exit(cmd.Wait())) }()
 	return w, nil
+}
+
+func (p prepared) order(command []string) order {
+	o := order{Command: append([]string{p.Dir}, command...), Surroundings: p.inheritedSurroundings()}
+	if os.Geteuid() == 0 && (p.as.UID != 0 || p.as.Groups != nil) {
+		o.User = &p.as.User
+	}
+	if p.repeat != nil {
+		o.Env, o.Rights, o.IgnoreHUP = p.Old.Env, p.repeat.rights, p.repeat.ignoresHUP
+		if p.UpdateEnv {
+			o.Env = action.Command{Dir: p.Dir, User: &p.as.User}.Environ()
+		}
+		return o
+	}
+	o.Env = without(p.command(nil).Environ(), identity.Variable)
+	given := without(o.Env, slices.Collect(maps.Keys(p.Env))...)
+	o.Mark = identity.Variable + "=" + identity.Mark{Owner: p.owner(), Given: describeGiven(given)}.Prefix()
+	return o
+}
+
+// remember notes the process that a start has made, for later runs.
+func (w *wait) remember() {
+	p := proc.Read(proc.Default(), w.pid)
+	if w.pid == 0 || !p.Running() {
+		return
+	}
+	start := &identity.Start{Origin: w.origin.PID, WrotePidfile: w.wrotePidfile, EnvSum: envSum(proc.Default().Env(w.pid))}
+	given := cmp.Or(w.inheritedSurroundings(), readSurroundings(os.Getpid()))
+	if now := readSurroundings(w.pid); now != nil && given != nil {
+		start.NiceAdded = now.Nice - given.Nice
+	}
+	// Without the note a later run knows less, and refuses more. The history warns of a folder that it cannot write.
+	_ = identity.Remember(w.File, w.Service.Service, p, w.as.UID, start)
 }
 
 // Await waits until a service that its supervisor has just been told to start is found and ready.

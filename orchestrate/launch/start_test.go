@@ -14,7 +14,6 @@ import (
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/launch"
-	"softstop.example/softstop/proc/inside"
 	"softstop.example/softstop/proc/proctest"
 )
 
@@ -251,19 +250,21 @@ func TestAnotherUser(t *testing.T) {
 	nobody := int(proctest.Nobody(t).Uid)
 	for name, c := range map[string]struct {
 		key  string
-		old  *inside.User
+		old  *syscall.Credential
 		mode os.FileMode
 		want string
 	}{
 		"from the file":            {"user: nobody", nil, 0o777, "65534 65534 [65534]"},
-		"from the old process":     {"", &inside.User{UID: nobody, GID: 7, Groups: []int{8}}, 0o777, "65534 7 [8]"},
-		"the file before that":     {"user: '4242'", &inside.User{}, 0o777, "4242 4242 []"},
+		"with the old groups":      {"user: nobody", &syscall.Credential{Uid: 65534, Gid: 7, Groups: []uint32{8}}, 0o777, "65534 7 [8]"},
+		"whoever the old one was":  {"start_user: '4242'", &syscall.Credential{}, 0o777, "4242 4242 []"},
 		"in a folder that is root": {"user: nobody", nil, 0o755, "65534 65534 [65534]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := service(t, "pidfile: run/pid", "start: sleep 100", c.key)
-			f.User = c.old
+			if c.old != nil {
+				f.follows(c.old)
+			}
 			f.ok(os.Chmod(f.Dir, c.mode))
 			status := process(f.starts(event.Started).PID).Status()
 			log, err := os.Stat(f.path("app.out"))
@@ -276,7 +277,7 @@ func TestAnotherUser(t *testing.T) {
 	t.Run("that the command changes to", func(t *testing.T) {
 		t.Parallel()
 		f := service(t, "match: ^sleep PORT", "start: "+proctest.Need(t, "runuser")+" -u nobody -- sleep PORT")
-		f.User = &inside.User{UID: nobody, GID: nobody}
+		f.follows(proctest.Nobody(t))
 		if p := process(f.starts(event.Started).PID); p.Status().UID != nobody {
 			t.Fatalf("it runs as %s", p.User())
 		}

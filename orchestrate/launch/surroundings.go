@@ -80,6 +80,9 @@ func (f statusFields) bits(name string) uint64 {
 
 // beyondReach lists what softstop lacks the right to give a new process.
 func (s *surroundings) beyondReach() (lost []string) {
+	if s == nil {
+		return nil
+	}
 	const raisesPriority, raisesLimits = 1 << 23, 1 << 24 // CAP_SYS_NICE and CAP_SYS_RESOURCE
 	own, rights := readSurroundings(os.Getpid()), readFields(os.Getpid()).bits("CapEff")
 	if s.Nice < own.Nice && rights&raisesPriority == 0 {

@@ -3,13 +3,13 @@ package launch
 import (
 	"context"
 	"fmt"
-	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"sync"
 	"time"
 
 	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/fault"
 )
 
 // turns has a byte for each service's key. A start has its turn when nobody else has locked that byte.
@@ -19,7 +19,36 @@ var turns = proc.LocksOn(turnFile)
 var ownTurns sync.Map
 
 // key is the same for two services whose selectors would find each other's process, whatever file they come from.
-func (s Service) key() int64 { return int64(crc32.ChecksumIEEE([]byte(s.Selector.String()))) }
+// Those that only have a name or a pattern are told apart by their marks.
+func (s Service) key() int64 {
+	if s.Selector.Port.Number == 0 && s.Selector.Pidfile == "" {
+		return int64(checksum(s.Dir + "\x00" + s.Name))
+	}
+	return int64(checksum(s.Selector.String()))
+}
+
+// sessionKey is the byte for a launch with no file, which has no selectors. It lies above every other key.
+func sessionKey(leader int) int64 { return 1<<32 + int64(leader) }
+
+func holdSession(leader int) (release func()) {
+	_ = turns.Lock(sessionKey(leader))
+	return func() { turns.Unlock(sessionKey(leader)) }
+}
+
+// checkNotStarting keeps a restart from stopping the copy that another softstop is waiting for.
+func (p prepared) checkNotStarting() error {
+	if p.Old == nil {
+		return nil
+	}
+	for _, key := range []int64{p.key(), sessionKey(p.Old.Process.Session())} {
+		pid, held := turns.Holder(key, 1)
+		if other := proc.Read(proc.Default(), pid); held && p.trusts(other) {
+			return fault.New("%s is still being started by another softstop, PID %d of %s", p.Name, pid, other.User()).
+				Try("wait until that has ended; softstop stop would end the start")
+		}
+	}
+	return nil
+}
 
 func endTurn(key int64) {
 	turns.Unlock(key)
@@ -52,7 +81,8 @@ func (p prepared) awaitTurn(ctx context.Context) error {
 			return nil
 		}
 		// Anyone can take such a lock, so a stranger's delays the start and cannot prevent it.
-		if insist = time.Now().After(limit); insist && p.trusts(holder) {
+		insist = time.Now().After(limit)
+		if insist && p.trusts(holder) {
 			return fmt.Errorf("%s of user %s is still starting it", holder, holder.User())
 		}
 		// Two that lock at the same moment see each other. After a pause one of them is first.

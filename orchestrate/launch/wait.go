@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"softstop.example/softstop/orchestrate/action"
@@ -30,6 +29,9 @@ type wait struct {
 	origin   *proc.Process
 	launched bool
 	logFrom  int64
+	// waited says what delayed the launch, if anything did.
+	waited       string
+	wrotePidfile bool
 	// supervised means that the service may appear at any time, and again after it has gone.
 	supervised bool
 	// exited ends with a command that was launched, and its cause is the failure, if any.
@@ -71,7 +73,7 @@ func (w *wait) await(outer context.Context) (result Result, ended bool) {
 	err = cmp.Or(w.failure(), err)
 	switch {
 	case err == nil && done && w.launched:
-		return Result{Outcome: event.Started, PID: w.pid}, false
+		return Result{Outcome: event.Started, PID: w.pid, Reason: w.waited}, false
 	case err == nil && done:
 		return Result{Outcome: event.Running, PID: w.pid}, false
 	case err == nil && outer.Err() != nil:
@@ -88,10 +90,11 @@ func (w *wait) failed(err error) Result {
 		result.Reason += fmt.Sprintf("; PID %d is left running", result.PID)
 	}
 	if result.PID != 0 && w.pid == 0 && !w.launched {
-		result.Reason += ", which is the command of an earlier start; stop it to start afresh"
+		result.Reason += ", which is left from an earlier start; stop it to start afresh"
 	}
 	if w.launched {
-		if result.Log = w.tail(w.logFrom); result.Log != nil {
+		result.Log = w.tail(w.logFrom)
+		if result.Log != nil {
 			result.Reason += "; see " + w.LogPath()
 		}
 	}
@@ -165,14 +168,15 @@ func (w *wait) find(originRuns bool) {
 		pid int
 		err error
 	)
-	proc.Look(func(host *proc.Table) {
-		if originRuns {
-			pid, _ = w.Find(proc.TableUnder(proc.Default(), w.origin.PID), w.Selector)
-		}
-		if pid == 0 {
-			pid, err = w.Find(host, w.Selector)
-		}
-	})
+	switch {
+	case w.repeat != nil:
+		pid = w.findCopy(originRuns)
+	case originRuns:
+		pid, _ = w.Find(proc.TableUnder(proc.Default(), w.origin.PID), w.Selector)
+	}
+	if pid == 0 && w.repeat == nil {
+		proc.Look(func(host *proc.Table) { pid, err = w.identify(host) })
+	}
 	// What is older than the command has only taken the service's port.
 	if pid != 0 && w.launched && originRuns && proc.Read(proc.Default(), pid).Stat().Started.Before(w.origin.Stat().Started) {
 		pid = 0
@@ -207,7 +211,7 @@ func (w *wait) check(ctx context.Context) (err error) {
 		if pid == 0 { // a check such as kill -0 must never be given 0
 			return w.obstacle()
 		}
-		err = w.command(action.Shell(w.Ready.Exec), "SOFTSTOP_PID="+strconv.Itoa(pid)).Run(ctx, detail)
+		err = w.run(ctx, w.Ready.Exec, pid, detail)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("its ready check has not answered")
@@ -255,6 +259,7 @@ func (w *wait) unfound() error {
 			if err := w.writePidfile(pid); err != nil {
 				return fmt.Errorf("it writes no pidfile, and softstop cannot: %w", err)
 			}
+			w.wrotePidfile = true
 			w.find(true)
 		}
 	}
@@ -281,6 +286,6 @@ func (w *wait) mainUnder(table *proc.Table, pid int) int {
 
 // Healthy runs the ready check once on a copy that is running.
 func (s Service) Healthy(ctx context.Context, pid int) error {
-	s.Find = func(*proc.Table, proc.Selector) (int, error) { return pid, nil }
+	s.Identify = func(*proc.Table) (int, error) { return pid, nil }
 	return (&wait{prepared: s.prepare(), pid: pid}).check(ctx)
 }

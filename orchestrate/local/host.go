@@ -94,6 +94,7 @@ func (j *job) Start(emit func(event.Event)) error {
 	if err := busy(proc.Claim(j.mains())); err != nil {
 		return err
 	}
+	j.plan.Begin()
 	j.engine = engine.Start(j.plan.Verb, j.plan.Specs, j.attended, emit)
 	return nil
 }

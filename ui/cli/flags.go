@@ -39,6 +39,7 @@ func (c *call) flags() (selecting, stopping, output *pflag.FlagSet) {
 	flags.Var(number{&settings.Parallel}, "parallel", "at most `N` targets at a time; a restart then rolls")
 	flags.Var(duration{&settings.Delay}, "delay", "with --parallel, pause for `TIME` before each next target")
 	flags.BoolVar(&settings.KeepGoing, "keep-going", false, "go on with a roll after a stop that lost work")
+	flags.BoolVar(&settings.UpdateEnv, "update-env", false, "restart with this environment, umask, limits and nice, not the service's own")
 	flags.BoolVar(&settings.NoAttach, "no-attach", false, "never attach to a JVM, and take --drain USR2 on trust")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan and touch nothing")
 	flags.BoolVar(&c.details, "details", false, "print the stages of each target in a long plan")

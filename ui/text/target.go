@@ -71,6 +71,8 @@ func Stages(target event.Target) string {
 		case stage.Skipped && stage.Stage == report.Kill && target.Spared:
 			spared = ", never killed"
 		case stage.Skipped:
+		case stage.Stage == event.StartStage && target.StartsAs != "":
+			labels = append(labels, "start as "+target.StartsAs)
 		case stage.Stage == event.StartStage:
 			labels = append(labels, "start")
 		default:

@@ -18,6 +18,7 @@ func (p *planner) pinAll(choices []find.Choice) error {
 		p.plan.Pinned = make([]*pinned.System, len(p.found))
 		return nil
 	}
+	p.addLeftovers()
 	if err := p.pinWrappers(); err != nil {
 		return err
 	}
@@ -95,7 +96,7 @@ func (p *planner) pin(found find.Found) (*pinned.System, error) {
 	if at := slices.IndexFunc(p.plan.wrappers, func(w *pinned.Wrapper) bool { return w.Main == found.Wrapper }); at >= 0 {
 		t.Wrapper = p.plan.wrappers[at]
 	}
-	return t, nil
+	return t, t.Adopt(p.helpersOf(found))
 }
 
 func (p *planner) pinWrappers() error {

@@ -17,6 +17,7 @@ import (
 	"softstop.example/softstop/orchestrate/engine"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/find"
+	"softstop.example/softstop/orchestrate/launch"
 	"softstop.example/softstop/orchestrate/local/pinned"
 	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/profile"
@@ -32,6 +33,12 @@ type Plan struct {
 	// Pinned has nil for a service that is not running.
 	Pinned   []*pinned.System
 	wrappers []*pinned.Wrapper
+
+	// services are closed with the plan, and notes are saved once it has begun.
+	services []launch.Service
+	notes    []func()
+	noting   sync.WaitGroup
+	begun    bool
 }
 
 // Close lets go of every process.
@@ -44,6 +51,7 @@ func (p *Plan) Close() {
 	for _, w := range p.wrappers {
 		w.Close()
 	}
+	p.closeServices()
 }
 
 type planner struct {

@@ -28,10 +28,12 @@ func (p *planner) spec(found find.Found, t *pinned.System) (spec engine.Spec, er
 	if found.Main == nil {
 		spec.Warnings = append(spec.Warnings, p.warnOfClosedPort(found.Service)...)
 	}
+	spec.Warnings = append(spec.Warnings, p.warnOfIdentity(found)...)
 	if t != nil {
 		if err := p.planStop(&spec, found, t); err != nil {
 			return spec, err
 		}
+		p.keepTrack(found, t)
 	}
 	if slices.Contains(p.Verb.Steps(), event.StartStep) {
 		err = p.planStart(&spec, found, t)

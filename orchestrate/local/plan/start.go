@@ -1,10 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
@@ -16,9 +16,6 @@ import (
 	"softstop.example/softstop/proc/fault"
 )
 
-// supervisedStartTimeout is for a target that is not in the file, and so has no ready timeout.
-const supervisedStartTimeout = time.Minute
-
 // addDependencies brings into a start what its services need.
 func (p *planner) addDependencies() {
 	for i := 0; i < len(p.found); i++ {
@@ -28,23 +25,28 @@ func (p *planner) addDependencies() {
 	}
 }
 
-// missingDependencies lists what a service needs on its own hosts, that neither runs nor is in the plan.
+// missingDependencies lists what a service needs on its own hosts, that is known not to run and is not in the plan.
 func (p *planner) missingDependencies(service *config.Service) (missing []*config.Service) {
 	for _, name := range service.DependsOn {
 		needed := p.File.Service(name)
 		listed := slices.Contains(missing, needed) || slices.ContainsFunc(p.found, func(f find.Found) bool { return f.Service == needed })
-		if !listed && p.MatchesOf(needed) == nil && slices.Equal(needed.Hosts, service.Hosts) {
+		stopped := p.MatchesOf(needed) == nil && p.Unknown(needed) == nil
+		if !listed && stopped && slices.Equal(needed.Hosts, service.Hosts) {
 			missing = append(missing, needed)
 		}
 	}
 	return missing
 }
 
-// running returns the PID of a selector's first match, or 0.
-func (p *planner) running(table *proc.Table, selector proc.Selector) (int, error) {
-	finder := find.New(p.Backend, nil, p.Profiles)
+// finderOn looks again, through a later table.
+func (p *planner) finderOn(table *proc.Table, file *config.File) *find.Finder {
+	finder := find.New(p.Backend, file, p.Profiles)
 	finder.Table = table
-	matches, err := finder.Resolve(selector)
+	return finder
+}
+
+// firstMatch returns the PID of the first main process, or 0 if nothing matches.
+func firstMatch(matches []find.Match, err error) (int, error) {
 	if fault.IsNoMatch(err) {
 		return 0, nil
 	}
@@ -54,56 +56,147 @@ func (p *planner) running(table *proc.Table, selector proc.Selector) (int, error
 	return matches[0].Mains[0].PID, nil
 }
 
-func (p *planner) planStart(spec *engine.Spec, found find.Found, t *pinned.System) error {
-	if found.Service != nil {
-		for _, needed := range p.missingDependencies(found.Service) {
-			spec.Warnings = append(spec.Warnings, "it depends on "+needed.Name+", which is not running and is not being started")
+// launcher returns the start of a service of the file.
+func (p *planner) launcher(service *config.Service) launch.Service {
+	return launch.Service{
+		Service: service, File: p.File,
+		Find:     func(table *proc.Table, _ proc.Selector) (int, error) { return p.running(table, p.SelectorOf(service)) },
+		Identify: func(table *proc.Table) (int, error) { return firstMatch(p.finderOn(table, p.File).Identify(service)) },
+	}
+}
+
+func (p *planner) warnOfDependencies(service *config.Service) (warnings []string) {
+	for _, needed := range p.missingDependencies(service) {
+		warnings = append(warnings, "it depends on "+needed.Name+", which is not running and is not being started")
+	}
+	for _, name := range service.DependsOn {
+		if err := p.Unknown(p.File.Service(name)); err != nil {
+			warnings = append(warnings, fmt.Sprintf("it depends on %s, whose state is unknown: %v", name, err))
 		}
 	}
-	if t != nil && t.Control != nil && t.Control.Start != nil {
+	return warnings
+}
+
+func (p *planner) planStart(spec *engine.Spec, found find.Found, t *pinned.System) (err error) {
+	if found.Service != nil {
+		spec.Warnings = append(spec.Warnings, p.warnOfDependencies(found.Service)...)
+	}
+	if startsBySupervisor(found, t) {
 		p.planSupervisedStart(spec, found, t)
 		return nil
 	}
-	if found.Service == nil {
-		return fault.New("cannot restart %s: softstop does not know how to start it", found.Main).
-			Try("add it to softstop.yaml with a start command, or use softstop stop")
+	var service launch.Service
+	if found.Service != nil {
+		service, err = p.startFromFile(found, t)
+	} else {
+		service, err = p.startAgain(found, t)
 	}
-	if matches := p.MatchesOf(found.Service); t != nil && (len(matches) > 1 || len(matches) == 1 && len(matches[0].Mains) > 1) {
-		return fault.New("cannot restart service %s: it is several targets, and its start command makes one", spec.Name).
-			Try("give each its own service, or use stop and then start")
+	if err != nil {
+		return err
 	}
-	service := launch.Service{Service: found.Service, File: p.File, Find: p.running}
-	if t != nil {
-		service.User = new(t.Main.View().User)
-		if t.Parent == nil {
-			t.Main.Session() // while it can be read
-			service.Replaces = t.Main
-		}
+	service.UpdateEnv = p.Settings.UpdateEnv
+	described := service.Describe()
+	stage := event.PlannedStage{
+		Stage: event.StartStage, Action: described.Text, Label: described.Label, Reason: described.Reason, TimeoutMS: described.Timeout.Milliseconds(),
 	}
-	if user := p.Selection.User; user != "" && found.Main == nil && found.Service.Selector.User == "" && !service.RunsAs(user) {
-		return fault.New("service %s would not start as user %s", spec.Name, user).Try(find.UserNarrows)
-	}
-	text, label, timeout := service.Describe()
-	stage := event.PlannedStage{Stage: event.StartStage, Action: text, Label: label, TimeoutMS: timeout.Milliseconds()}
-	spec.Start = func(ctx context.Context) (int, event.Result) {
+	spec.Start = func(ctx context.Context, say func(string)) (int, event.Result) {
+		p.plan.noting.Wait()
+		service.Say = say
 		result := service.Start(ctx)
 		return result.PID, event.Result{Outcome: result.Outcome, Reason: result.Reason, Log: result.Log}
 	}
 	if p.Verb == event.VerbStart && found.Main != nil {
 		stage.Action, stage.Label, stage.Reason = "check that it is ready", "check", "it is running already"
 		if found.Service.Start == "" {
-			spec.Start = func(context.Context) (int, event.Result) { return found.Main.PID, event.Result{Outcome: event.Running} }
+			spec.Start = func(context.Context, func(string)) (int, event.Result) {
+				return found.Main.PID, event.Result{Outcome: event.Running}
+			}
 		}
-	} else if err := service.Check(); err != nil {
-		return err
+	} else {
+		if err := service.Check(); err != nil {
+			return err
+		}
+		spec.StartsAs = described.User
+		spec.Warnings = append(spec.Warnings, described.Warnings...)
 	}
 	spec.Stages = append(spec.Stages, stage)
 	return nil
 }
 
+// startsBySupervisor leaves a server under a launcher to the file's command, if there is one.
+func startsBySupervisor(found find.Found, t *pinned.System) bool {
+	if t == nil || t.Control == nil || t.Control.Start == nil {
+		return false
+	}
+	return t.Control.Launcher == nil || found.Service == nil || found.Service.Start == ""
+}
+
+func (p *planner) startFromFile(found find.Found, t *pinned.System) (launch.Service, error) {
+	service := p.launcher(found.Service)
+	if t != nil {
+		if matches := p.MatchesOf(found.Service); len(matches) > 1 || len(matches) == 1 && len(matches[0].Mains) > 1 {
+			return service, fault.New("cannot restart service %s: it is several targets, and its start command makes one", found.Name()).
+				Try("give each its own service, or use stop and then start")
+		}
+		listeners, _ := p.Network.Listeners(t.Members())
+		service.Old, service.Respawns = launch.ReadOriginal(t.Main, listeners), t.Parent != nil
+	}
+	if user := p.Selection.User; user != "" && found.Main == nil && found.Service.Selector.User == "" && !service.RunsAs(user) {
+		return service, fault.New("service %s would not start as user %s", found.Name(), user).Try(find.UserNarrows)
+	}
+	return service, nil
+}
+
+// startAgain is for a target that is not in the file. A selected wrapper is what is launched again.
+func (p *planner) startAgain(found find.Found, t *pinned.System) (launch.Service, error) {
+	refuse := func(why string) *fault.Error { return fault.New("cannot restart %s: %s", found.Main, why) }
+	top := cmp.Or(found.Wrapper, found.Main)
+	switch {
+	case t.Parent != nil:
+		return launch.Service{}, refuse(pinned.DescribeParent(t.Parent)+" would start another beside the new one").
+			Try("softstop stop lets it do so; or restart %d instead", t.Parent.PID)
+	case t.Control != nil:
+		return launch.Service{}, refuse("it belongs to " + t.Control.Name).Try("use softstop stop, and start it through that")
+	case slices.ContainsFunc(p.found, func(other find.Found) bool { return other.Main != found.Main && p.runsUnder(other.Main, top) }):
+		return launch.Service{}, refuse("other targets run under " + top.String() + " too").
+			Try("restart each server by its PID or port, or give them start commands in softstop.yaml")
+	}
+	listeners, _ := p.Network.Listeners(t.Members())
+	service, err := launch.Again(found.Name(), launch.ReadOriginal(top, listeners), p.treeOf(top), p.selectedPort(listeners))
+	if err == nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.plan.services = append(p.plan.services, service)
+	}
+	return service, err
+}
+
+func (p *planner) runsUnder(process, top *proc.Process) bool {
+	return process != nil && slices.Contains(p.Ancestors(process), top)
+}
+
+func (p *planner) treeOf(top *proc.Process) []*proc.Process {
+	tree := []*proc.Process{top}
+	for i := 0; i < len(tree); i++ {
+		tree = append(tree, p.ChildrenOf(tree[i])...)
+	}
+	return tree
+}
+
+// selectedPort returns the port among a target's listeners that the operator has named, if any.
+func (p *planner) selectedPort(listeners []proc.Socket) proc.Port {
+	for _, word := range p.Selection.Words {
+		selector, _ := proc.ParseSelector(word)
+		if slices.ContainsFunc(listeners, func(s proc.Socket) bool { return s.Path == "" && s.Port() == selector.Port }) {
+			return selector.Port
+		}
+	}
+	return proc.Port{}
+}
+
 // planSupervisedStart has the supervisor start the target, and waits until the file's checks pass or its ports are back.
 func (p *planner) planSupervisedStart(spec *engine.Spec, found find.Found, t *pinned.System) {
-	command, timeout := t.Control.Start, supervisedStartTimeout
+	command, timeout := t.Control.Start, launch.DefaultTimeout
 	selector := proc.Selector{Name: t.Main.Name()}
 	if ports := t.Traffic.Ports(); len(ports) > 0 {
 		selector.Name = ""
@@ -116,14 +209,19 @@ func (p *planner) planSupervisedStart(spec *engine.Spec, found find.Found, t *pi
 	spec.Stages = append(spec.Stages, event.PlannedStage{
 		Stage: event.StartStage, Action: command.String(), Label: command.String(), TimeoutMS: timeout.Milliseconds(), Reason: t.Control.Name,
 	})
-	spec.Start = func(ctx context.Context) (int, event.Result) {
+	spec.StartsAs = t.Main.User()
+	spec.Start = func(ctx context.Context, _ func(string)) (int, event.Result) {
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		if err := command.Run(limited, func(string) {}); err != nil {
+		if err := t.Control.RunStart(limited); err != nil {
 			return 0, event.Result{Outcome: event.Failed, Reason: fmt.Sprintf("%s failed: %v", command, err)}
 		}
 		service.Ready.Timeout = timeout
-		result := launch.Service{Service: &service, File: p.File, User: new(t.Main.View().User), Find: p.running}.Await(ctx)
+		result := launch.Service{Service: &service, File: p.File, Find: p.running}.Await(ctx)
 		return result.PID, event.Result{Outcome: result.Outcome, Reason: result.Reason}
 	}
+}
+
+func (p *planner) running(table *proc.Table, selector proc.Selector) (int, error) {
+	return firstMatch(p.finderOn(table, nil).Resolve(selector))
 }

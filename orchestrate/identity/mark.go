@@ -1,0 +1,73 @@
+// Package identity is what softstop itself knows of a service's process: the mark on what it has started, and a note
+// of the process that it last started or stopped.
+package identity
+
+import (
+	"fmt"
+	"hash/crc32"
+	"strconv"
+	"strings"
+
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/proc"
+)
+
+// Variable holds the mark, which all that a start command makes will inherit.
+const Variable = "SOFTSTOP_START"
+
+// Owner stands for a service of a file, by checksums.
+type Owner struct{ Name, File, Dir, Selector uint32 }
+
+// OwnerOf returns the Owner of a service.
+func OwnerOf(file *config.File, service *config.Service) Owner {
+	sum := func(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) }
+	return Owner{sum(service.Name), sum(file.Path), sum(service.Dir), sum(service.Selector.String())}
+}
+
+// Same reports whether two are one service, which may have been given another folder, or its file another place.
+func (o Owner) Same(other Owner) bool {
+	return o.Name == other.Name && (o.File == other.File || o.Dir == other.Dir)
+}
+
+// Mark says which start a process comes from.
+type Mark struct {
+	Owner
+	// Given describes the environment that the start command was given, without its values.
+	Given string
+	// Origin is the PID of the start command, which leads its session.
+	Origin int
+}
+
+// Prefix is the variable's value up to the PID, which only the new process knows in time.
+func (m Mark) Prefix() string {
+	return fmt.Sprintf("%x-%x-%x-%x:%s:", m.Name, m.File, m.Dir, m.Selector, m.Given)
+}
+
+// ParseMark reads the variable's value.
+func ParseMark(value string) (m Mark, ok bool) {
+	parts := strings.Split(value, ":")
+	if len(parts) != 3 {
+		return Mark{}, false
+	}
+	if _, err := fmt.Sscanf(parts[0], "%x-%x-%x-%x", &m.Name, &m.File, &m.Dir, &m.Selector); err != nil {
+		return Mark{}, false
+	}
+	origin, err := strconv.Atoi(parts[2])
+	m.Given, m.Origin = parts[1], origin
+	return m, err == nil
+}
+
+// Carried returns the mark in a process's environment. Its user could have put it there.
+func Carried(p *proc.Process) (Mark, bool) { return ParseMark(p.Getenv(Variable)) }
+
+// MarkOf is Carried, also for a server that softstop has started and that has wiped its environment.
+func MarkOf(p *proc.Process) (Mark, bool) {
+	if mark, ok := Carried(p); ok {
+		return mark, true
+	}
+	note := read(processKey(p.PID))
+	if !note.IsOf(p) || note.Start == nil {
+		return Mark{}, false
+	}
+	return Mark{Owner: note.Owner, Origin: note.Start.Origin}, true
+}

@@ -1,0 +1,13 @@
+package pinned
+
+import "softstop.example/softstop/proc"
+
+// Adopt makes processes that do not descend from the main one a part of the target.
+func (s *System) Adopt(helpers []*proc.Process) error {
+	for _, helper := range helpers {
+		if err := s.tree.Adopt(helper); err != nil {
+			return err
+		}
+	}
+	return nil
+}
