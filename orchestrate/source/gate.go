@@ -85,8 +85,7 @@ func (g *Gate) Take(context.Context) error {
 // Holds reports whether every new client of the target is being held.
 func (g *Gate) Holds() bool { return g.whole.Load() }
 
-// holdNext keeps each busy connection from beginning another request. What is dropped while a request has no answer
-// is the rest of that request, and is let through.
+// holdNext keeps each busy connection from beginning another request.
 func (g *Gate) holdNext(view traffic.View) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -96,21 +95,40 @@ func (g *Gate) holdNext(view traffic.View) {
 	var wanted []proc.SocketID
 	for _, c := range view.Connections {
 		was, known := g.next[c.ID]
-		unanswered := c.Kind == traffic.Request || c.Kind == traffic.Opening
 		switch {
-		case c.ID == 0 || c.Kind == traffic.Opaque || c.Kind == traffic.Stream:
-		case was.held && unanswered && c.Dropped > was.Dropped:
+		case c.ID == 0:
+		case was.held && was.blocks(c):
 			g.gate.LetThrough(c.ID)
 			g.next[c.ID] = nextRequest{false, c}
-		case was.held:
-		case !known && c.Kind != traffic.Opening && (c.Kind != traffic.Idle || c.Answers > 0),
-			known && c.Received > was.Received && (c.Answers > was.Answers || c.Silence > uploadPause):
+		case !known && isBusy(c), known && !was.held && was.hasPassed(c):
 			wanted, g.next[c.ID] = append(wanted, c.ID), nextRequest{true, c}
 		}
 	}
 	if len(wanted) > 0 {
 		g.gate.HoldNext(g.traffic.members(), wanted)
 	}
+}
+
+func isBusy(c traffic.Connection) bool {
+	return c.Kind.InFlight() || c.Kind == traffic.Settling || c.Kind == traffic.Idle && c.Answers > 0
+}
+
+// blocks reports whether the hold has dropped something that the present request needs: the rest of it, or what lets
+// its answer go on.
+func (was nextRequest) blocks(now traffic.Connection) bool {
+	unfinished := now.Kind == traffic.Request || now.Kind == traffic.Opening || now.Backlog
+	return unfinished && now.Dropped > was.Dropped
+}
+
+// hasPassed reports whether what was let through has come in, or gone out.
+func (was nextRequest) hasPassed(now traffic.Connection) bool {
+	switch {
+	case now.Backlog:
+		return false
+	case now.Received == was.Received:
+		return was.Backlog && now.Kind != traffic.Download || now.Answers > was.Answers
+	}
+	return now.Answers > was.Answers || now.Silence > uploadPause
 }
 
 // openSoon is called as the target is asked to stop.

@@ -35,8 +35,6 @@ var (
 	}
 )
 
-var errFiltered = errors.New("its socket has a filter of its own")
-
 // Means says how the clients of a process could be held: by rules, which outlast it, or else by filters.
 func Means(pid int) (outlasts bool, err error) {
 	if mayChangeFirewall() {
@@ -118,106 +116,84 @@ func hasOwnFilter(fd int) bool {
 	return length > 0 && !slices.Equal(program[:length], synFilter) && !slices.Equal(program[:length], dataFilter)
 }
 
-// filter attaches a program to a socket, once the keeper knows of it.
+// change is something that is done to a socket, and that the keeper can undo.
+type change int
+
+const (
+	filtered change = 1 << iota
+	deafened
+	// undelayed means that TCP_NODELAY was off.
+	undelayed
+)
+
+func (r remote) restore(changes change) {
+	_ = r.borrow(func(fd int) error {
+		changes.undo(fd)
+		return nil
+	})
+}
+
+func (changes change) undo(fd int) {
+	if changes&filtered != 0 {
+		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0)
+	}
+	if changes&deafened != 0 {
+		_ = requireTTL(fd, 0)
+	}
+	if changes&undelayed != 0 {
+		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 0)
+	}
+}
+
+// mayFilter is false on the newer kernels, which keep the filters of TCP sockets for root.
+var mayFilter = sync.OnceValue(func() bool {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	return setProgram(fd, unix.SO_ATTACH_FILTER, synFilter) == nil
+})
+
+// filter returns errors.ErrUnsupported for a socket that can take none.
 func (r remote) filter(program []unix.SockFilter) (undo func(), err error) {
-	var forget func()
 	err = r.borrow(func(fd int) error {
-		if hasOwnFilter(fd) {
-			return errFiltered
+		protocol, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PROTOCOL)
+		if protocol == unix.IPPROTO_MPTCP || !mayFilter() || hasOwnFilter(fd) {
+			return errors.ErrUnsupported
 		}
-		if protocol, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PROTOCOL); protocol == unix.IPPROTO_MPTCP {
-			return unix.EOPNOTSUPP
-		}
-		if forget, err = remember(r); err != nil {
+		forget, err := remember(r, filtered)
+		if err != nil {
 			return err
 		}
-		if err = setProgram(fd, unix.SO_ATTACH_FILTER, program); err != nil {
+		if err := setProgram(fd, unix.SO_ATTACH_FILTER, program); err != nil {
+			forget()
+			return err
+		}
+		undo = func() {
+			r.restore(filtered)
 			forget()
 		}
-		return err
+		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return func() {
-		r.unfilter()
-		forget()
-	}, nil
+	return undo, err
 }
 
-func (r remote) unfilter() {
-	_ = r.borrow(func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0) })
-}
-
-func holdData(connection remote) (undo func(), err error) { return connection.filter(dataFilter) }
-
-func holdListener(socket remote, listener proc.Socket, rivalled bool) (undo func(), err error) {
-	undo, err = socket.filter(synFilter)
-	if errors.Is(err, unix.EOPNOTSUPP) && !rivalled {
-		return standIn(socket, listener)
+func holdData(connection remote) (undo func(), err error) {
+	undo, err = connection.filter(dataFilter)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return connection.deafen()
 	}
 	return undo, err
 }
 
-// standIn holds the clients of an MPTCP listener, as Go's are, which takes no filter. A listener of softstop's own
-// joins it on its address, is given every new client, and has the filter in its place.
-func standIn(socket remote, listener proc.Socket) (undo func(), err error) {
-	sharePort := func(on int) error {
-		return socket.borrow(func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, on) })
+func holdListener(socket remote, listener proc.Socket, rivalled bool) (undo func(), err error) {
+	undo, err = socket.filter(synFilter)
+	switch {
+	case !errors.Is(err, errors.ErrUnsupported):
+		return undo, err
+	case rivalled:
+		return nil, errSharedPort
 	}
-	var shared int
-	var address unix.Sockaddr
-	err = socket.borrow(func(fd int) (err error) {
-		shared, _ = unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT)
-		address, err = unix.Getsockname(fd)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	if shared != 0 {
-		return nil, errors.New("an MPTCP listener that shares its port takes root")
-	}
-	if err := sharePort(1); err != nil {
-		return nil, err
-	}
-	fd, err := listenBeside(listener, address)
-	if err != nil {
-		_ = sharePort(0)
-		return nil, err
-	}
-	return func() {
-		unix.Close(fd)
-		_ = sharePort(0)
-	}, nil
-}
-
-func listenBeside(listener proc.Socket, address unix.Sockaddr) (fd int, err error) {
-	family, v6Only := unix.AF_INET, 0
-	if listener.IPv6 {
-		family = unix.AF_INET6
-	}
-	if listener.V6Only {
-		v6Only = 1
-	}
-	if fd, err = unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err != nil {
-		return -1, err
-	}
-	_ = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, v6Only)
-	// The program names a socket by the order in which it joined the address.
-	chooseSecond := []unix.SockFilter{{Code: unix.BPF_RET | unix.BPF_K, K: 1}}
-	for _, step := range []func() error{
-		func() error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) },
-		func() error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) },
-		func() error { return setProgram(fd, unix.SO_ATTACH_FILTER, synFilter) },
-		func() error { return unix.Bind(fd, address) },
-		func() error { return unix.Listen(fd, 1) },
-		func() error { return setProgram(fd, unix.SO_ATTACH_REUSEPORT_CBPF, chooseSecond) },
-	} {
-		if err := step(); err != nil {
-			unix.Close(fd)
-			return -1, err
-		}
-	}
-	return fd, nil
+	return standIn(socket, listener)
 }

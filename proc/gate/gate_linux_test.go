@@ -126,7 +126,15 @@ func TestRulesOutlastTheListenerAndLetSoftstopAndOtherAddressesThrough(t *testin
 
 func TestAHeldConnectionGetsItsAnswerAndItsNextRequestWaits(t *testing.T) {
 	t.Parallel()
+	t.Run("filter", func(t *testing.T) { holdNext(t, holdData, 16<<20) })
+	t.Run("deaf", func(t *testing.T) { holdNext(t, remote.deafen, 4<<10) })
+}
+
+func holdNext(t *testing.T, hold func(remote) (func(), error), answer int64) {
 	listener, _ := listen(t, "stand-in", "127.0.0.1")
+	if answer > 1<<20 && !mayFilter() {
+		proctest.Missing(t, "the right to filter a TCP socket")
+	}
 	client, err := net.Dial("tcp", listener.Addr().String())
 	proctest.Must(t, err)
 	defer client.Close()
@@ -138,11 +146,8 @@ func TestAHeldConnectionGetsItsAnswerAndItsNextRequestWaits(t *testing.T) {
 	proctest.Must(t, raw.Control(func(fd uintptr) { proctest.Must(t, unix.Fstat(int(fd), &stat)) }))
 
 	members, id := []*proc.Process{proc.Read(proc.Default(), os.Getpid())}, proc.SocketID(stat.Ino)
-	g, err := Close(Server{Members: members})
+	letThrough, err := hold(socketsOf(members)(id))
 	proctest.Must(t, err)
-	defer g.Open()
-	proctest.Equal(t, "connections held", len(g.HoldNext(members, []proc.SocketID{id})), 1)
-	const answer = 16 << 20
 	go func() { _, _ = server.Write(make([]byte, answer)) }()
 	_, err = io.CopyN(io.Discard, client, answer)
 	proctest.Must(t, err)
@@ -152,7 +157,7 @@ func TestAHeldConnectionGetsItsAnswerAndItsNextRequestWaits(t *testing.T) {
 	_ = server.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
 	_, err = server.Read(make([]byte, 4))
 	proctest.Equal(t, "the next request is held", errors.Is(err, os.ErrDeadlineExceeded), true)
-	g.LetThrough(id)
+	letThrough()
 	_ = server.SetReadDeadline(time.Now().Add(proctest.Patience))
 	_, err = io.ReadFull(server, make([]byte, 4))
 	proctest.Must(t, err)

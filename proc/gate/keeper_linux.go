@@ -28,18 +28,19 @@ func init() {
 
 func keep(orders io.Reader) {
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
-	filtered := map[proc.SocketID][]place{}
+	places, changed := map[proc.SocketID][]place{}, map[proc.SocketID]change{}
 	for lines := bufio.NewScanner(orders); lines.Scan(); {
 		var id proc.SocketID
 		var at place
-		if _, err := fmt.Sscan(lines.Text(), &id, &at.pid, &at.fd); err == nil {
-			filtered[id] = append(filtered[id], at)
-		} else {
-			delete(filtered, id)
+		var changes change
+		if _, err := fmt.Sscan(lines.Text(), &id, &changes, &at.pid, &at.fd); err == nil {
+			places[id], changed[id] = append(places[id], at), changes
+		} else { // a socket's ID alone takes it off the list
+			delete(places, id)
 		}
 	}
-	for id, places := range filtered {
-		remote{id, places}.unfilter()
+	for id := range places {
+		remote{id, places[id]}.restore(changed[id])
 	}
 }
 
@@ -51,8 +52,8 @@ var keeper struct {
 	filters int
 }
 
-// remember tells the keeper of a socket that is about to get a filter.
-func remember(socket remote) (forget func(), err error) {
+// remember tells the keeper of a socket that is about to be changed.
+func remember(socket remote, changes change) (forget func(), err error) {
 	keeper.Lock()
 	defer keeper.Unlock()
 	if keeper.cmd == nil {
@@ -61,7 +62,7 @@ func remember(socket remote) (forget func(), err error) {
 		}
 	}
 	for _, at := range socket.places {
-		if _, err := fmt.Fprintln(keeper.orders, socket.id, at.pid, at.fd); err != nil {
+		if _, err := fmt.Fprintln(keeper.orders, socket.id, changes, at.pid, at.fd); err != nil {
 			return nil, fmt.Errorf("the process that would remove a filter has gone: %w", err)
 		}
 	}

@@ -120,6 +120,9 @@ func (w *Watcher) wasWaiting(e *exchange, last sockdiag.Socket, at time.Time) bo
 		// was between two parts, and then wrote nothing but its FIN.
 		return (e.Full || e.Unsent == 0 && !e.found) && written(last) <= written(e.Socket)+1
 	}
+	if kind == Idle && e.turn == server && uint64(last.Unread) >= last.Received-e.Received {
+		return false // a request that meets the close of a kept connection was never begun, and any server fails it
+	}
 	after := *e
 	last.Unsent -= min(last.Unsent, 1) // the server's own FIN
 	after.update(last, at)

@@ -133,13 +133,17 @@ func (e *exchange) noteAnswer(bytes uint64, at time.Time) {
 	e.found, e.stale = false, false
 }
 
-// settle breaks a tie. The kernel calls a connection interactive from when it answers a request promptly until it has
-// to acknowledge one that has no answer yet.
-func (e *exchange) settle(interactive bool, now time.Time) {
+// settle breaks a tie. The kernel calls a socket interactive from when it replies promptly until its timer has to
+// acknowledge something for it. Two small segments in a row are acknowledged with no timer, so both ends can be left
+// interactive. The client's end is known only if it is on this host.
+func (e *exchange) settle(serverInteractive, clientInteractive bool, now time.Time) {
 	switch {
-	case !interactive:
+	case !serverInteractive:
 		e.turn = client
-	case e.acknowledged(now):
+	case !e.acknowledged(now):
+	case clientInteractive && lastSpeaker(e.Socket) == tied && e.SegmentsIn > e.SegmentsOut:
+		e.turn = client
+	default:
 		e.turn = server
 	}
 }
@@ -201,7 +205,7 @@ func (e *exchange) onlyTickets(now time.Time) bool {
 
 // answerKind tells an answer that is whole from one that is between two of its parts.
 func (e *exchange) answerKind(now time.Time, horizon time.Duration) Kind {
-	const largePart, largeAnswer = 512, 8 << 10
+	const largePart, largeAnswer = 512, 1 << 10
 	silence, age := now.Sub(e.answered), now.Sub(e.asked)
 	inParts := e.parts > 1 && e.answered.Sub(e.asked) > prompt/2
 	if !inParts {

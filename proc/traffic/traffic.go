@@ -48,6 +48,8 @@ type Connection struct {
 	// Answers counts those that the watcher has seen begin.
 	Answers  int
 	Received uint64
+	// Backlog means that the server has written more than has left.
+	Backlog bool
 	// Dropped counts incoming packets that the kernel has refused.
 	Dropped uint32
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -109,16 +110,19 @@ func TestWhoIsWaitingShowsAtTheFirstLook(t *testing.T) {
 		do   func(pair)
 		want Kind
 	}{
-		"nothing said":                      {func(pair) {}, Idle},
-		"a request":                         {func(p pair) { p.ask() }, Request},
-		"a quick answer":                    {func(p pair) { p.ask().answer() }, Idle},
-		"three quick answers":               {func(p pair) { p.ask().answer().ask().answer().ask().answer() }, Idle},
-		"a slow answer":                     {func(p pair) { p.ask().work().answer() }, Idle},
-		"on the heels of a quick answer":    {func(p pair) { p.ask().answer().ask() }, Request},
-		"on the heels of a slow answer":     {func(p pair) { p.ask().work().answer().ask() }, Request},
-		"a quick answer after a slow one":   {func(p pair) { p.ask().work().answer().ask().answer() }, Idle},
-		"100 Continue":                      {func(p pair) { p.ask().pass(p.server, p.client, 25) }, Request},
-		"a client that has left its answer": {func(p pair) { p.ask().answer().client.Close() }, Idle},
+		"nothing said":                                 {func(pair) {}, Idle},
+		"a request":                                    {func(p pair) { p.ask() }, Request},
+		"a quick answer":                               {func(p pair) { p.ask().answer() }, Idle},
+		"three quick answers":                          {func(p pair) { p.ask().answer().ask().answer().ask().answer() }, Idle},
+		"a slow answer":                                {func(p pair) { p.ask().work().answer() }, Idle},
+		"on the heels of a quick answer":               {func(p pair) { p.ask().answer().ask() }, Request},
+		"on the heels of a slow answer":                {func(p pair) { p.ask().work().answer().ask() }, Request},
+		"in two parts, on the heels of a quick answer": {func(p pair) { p.ask().answer().ask().ask() }, Request},
+		"quick answers to requests in two parts":       {func(p pair) { p.ask().ask().answer().ask().ask().answer() }, Idle},
+		"quick answers in two parts":                   {func(p pair) { p.ask().answer().answer().ask().answer().answer() }, Idle},
+		"a quick answer after a slow one":              {func(p pair) { p.ask().work().answer().ask().answer() }, Idle},
+		"100 Continue":                                 {func(p pair) { p.ask().pass(p.server, p.client, 25) }, Request},
+		"a client that has left its answer":            {func(p pair) { p.ask().answer().client.Close() }, Idle},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -238,8 +242,18 @@ func TestAUnixSocketShowsOnlyItsConnectionsAndItsQueue(t *testing.T) {
 
 func BenchmarkALookAt10000Connections(b *testing.B) {
 	f := serve(b)
+	// Both ends in one process would take more descriptors than most systems allow.
+	const clients = `import socket, sys, time
+kept = [socket.create_connection(("127.0.0.1", int(sys.argv[1]))) for _ in range(10000)]
+for s in kept: s.send(b"GET /")
+time.sleep(3600)`
+	cmd := exec.Command("sh", "-c", `ulimit -n 10100 && exec python3 -c "$0" "$1"`, clients, f.server.Listeners[0].Name()[1:])
+	proctest.Must(b, cmd.Start())
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
 	for range 10000 {
-		f.connect().ask().answer()
+		conn, err := f.listener.Accept()
+		proctest.Must(b, err)
+		defer conn.Close()
 	}
 	w := f.watch()
 	for b.Loop() {

@@ -139,7 +139,8 @@ func (w *Watcher) take(r reading, view *View) {
 	for i, e := range open {
 		view.Connections[i] = Connection{
 			Key: e.Cookie, ID: proc.SocketID(e.Inode), Kind: w.kind(e, r.began), Local: e.Local, Remote: e.Remote,
-			Silence: min(r.began.Sub(e.asked), r.began.Sub(e.answered)), Answers: e.answers, Received: e.Received, Dropped: e.Dropped,
+			Silence: min(r.began.Sub(e.asked), r.began.Sub(e.answered)), Answers: e.answers,
+			Received: e.Received, Backlog: e.Unsent > 0, Dropped: e.Dropped,
 		}
 	}
 }
@@ -178,22 +179,28 @@ func (w *Watcher) track(s sockdiag.Socket, now time.Time) *exchange {
 
 // settleTies reads /proc's table, which is slow, and so only when it can settle something.
 func (w *Watcher) settleTies(open []*exchange, now time.Time) {
-	ties, due := map[[2]netip.AddrPort]*exchange{}, map[bool]bool{}
+	var ties []*exchange
+	due, families := false, map[bool]bool{}
 	for _, e := range open {
 		if e.turn == tied && !e.stale && e.State == sockdiag.Established {
-			ties[[2]netip.AddrPort{e.Local, e.Remote}] = e
-			due[e.IPv6] = due[e.IPv6] || w.looks == 1 || e.acknowledged(now)
+			ties = append(ties, e)
+			due = due || w.looks == 1 || e.acknowledged(now)
+			families[e.IPv6], families[e.Local.Addr().Is6()] = true, true
 		}
 	}
-	for ipv6, due := range due {
-		if !due {
-			continue
-		}
+	if !due {
+		return
+	}
+	interactive := map[[2]netip.AddrPort]bool{}
+	for ipv6 := range families {
 		rows, _ := procfs.InetSockets(w.namespacePID(), false, ipv6)
 		for _, row := range rows {
-			if e := ties[[2]netip.AddrPort{row.Local, row.Remote}]; e != nil {
-				e.settle(row.Interactive, now)
-			}
+			interactive[[2]netip.AddrPort{row.Local, row.Remote}] = row.Interactive
+		}
+	}
+	for _, e := range ties {
+		if server, listed := interactive[[2]netip.AddrPort{e.Local, e.Remote}]; listed {
+			e.settle(server, interactive[[2]netip.AddrPort{e.Remote, e.Local}], now)
 		}
 	}
 }
