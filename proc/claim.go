@@ -23,7 +23,8 @@ func Claim(processes []*Process) (taken, by *Process) {
 		for _, p := range processes {
 			_ = claims.Lock(claimOffset(p))
 		}
-		if taken, by = Claimed(processes); taken == nil {
+		taken, by = Claimed(processes)
+		if taken == nil {
 			return nil, nil
 		}
 		for _, p := range processes {

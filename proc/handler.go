@@ -96,7 +96,8 @@ func (p *Process) libuvSignals() (signals []Signal, known bool) {
 		}
 		// The list changes as it is read, and a walk that meets a freed handle gets lost.
 		for range 5 {
-			if signals, known = walkHandles(memory, loop); known {
+			signals, known = walkHandles(memory, loop)
+			if known {
 				return signals, true
 			}
 		}
@@ -155,7 +156,8 @@ func walkHandles(memory io.ReaderAt, loop uint64) (signals []Signal, whole bool)
 		if link != head && binary.NativeEndian.Uint32(handle[uvHandleType:]) == uvTypeSignal {
 			signals = append(signals, Signal(binary.NativeEndian.Uint32(handle[uvSignalWhich:])))
 		}
-		if link = binary.NativeEndian.Uint64(handle[uvHandleQueue:]); link == head {
+		link = binary.NativeEndian.Uint64(handle[uvHandleQueue:])
+		if link == head {
 			return signals, true
 		}
 	}

@@ -30,7 +30,8 @@ func (t *Tree) Kill() (killed int, failure error) {
 	// Children go first. The death of a parent can make the kernel continue a suspended process group.
 	for _, m := range slices.Backward(t.members) {
 		if err := m.Signal(KILL); err == nil {
-			killed, m.kills = killed+1, m.kills+1
+			killed++
+			m.kills++
 		} else if !errors.Is(err, ErrGone) {
 			failure = err
 		}

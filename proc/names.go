@@ -24,7 +24,8 @@ func (p *Process) called() names {
 			return names{}
 		}
 		n := names{program: p.programName(args)}
-		if n.java = n.program == "java" || path.Base(p.Exe()) == "java"; n.java {
+		n.java = n.program == "java" || path.Base(p.Exe()) == "java"
+		if n.java {
 			n.runs = jvm.Main(p.PID, args)
 		} else if syntax, ok := interpreterOf(n.program); ok {
 			n.runs, _ = syntax.script(args[1:])
@@ -39,17 +40,25 @@ func (p *Process) called() names {
 
 func (p *Process) programName(args []string) string {
 	name := path.Base(args[0])
-	// A server's title is one argument with spaces, and so is a path with spaces in it.
-	if word, _, spaced := strings.Cut(args[0], " "); spaced {
-		comm := p.Stat().Comm
-		isPath := comm != "" && strings.Contains(args[0], "/") && !strings.HasSuffix(word, ":") &&
-			strings.HasPrefix(name, comm) && !strings.HasPrefix(path.Base(word), comm)
-		// npm's title is its comm too, as if a program had that name.
-		if strings.HasSuffix(word, ":") || word == "npm" || len(args) == 1 && !isPath && name != path.Base(p.Exe()) && name != comm {
-			name = path.Base(strings.TrimSuffix(word, ":"))
-		}
+	if word, _, spaced := strings.Cut(args[0], " "); spaced && p.isTitle(args, word) {
+		name = path.Base(strings.TrimSuffix(word, ":"))
 	}
 	return strings.TrimPrefix(name, "-") // a login shell
+}
+
+// isTitle tells a server's title from a path with spaces in it. Each is one argument, which begins with word.
+func (p *Process) isTitle(args []string, word string) bool {
+	// npm's title is its comm too, as if a program had that name.
+	if strings.HasSuffix(word, ":") || word == "npm" {
+		return true
+	}
+	name, comm := path.Base(args[0]), p.Stat().Comm
+	if len(args) > 1 || name == path.Base(p.Exe()) || name == comm {
+		return false
+	}
+	// The kernel takes comm from the start of the file's name.
+	endsInComm := comm != "" && strings.HasPrefix(name, comm) && !strings.HasPrefix(path.Base(word), comm)
+	return !endsInComm || !strings.Contains(args[0], "/")
 }
 
 // Program is argv[0] without its folder, or the first word of a title.
@@ -85,7 +94,10 @@ func (p *Process) Is(name string) bool {
 	if n.program == "" || name == "" {
 		return false
 	}
-	if name == n.program || name == p.Args()[0] || name == p.Exe() || p.Exe() != "" && name == path.Base(p.Exe()) {
+	if name == n.program || name == p.Args()[0] {
+		return true
+	}
+	if exe := p.Exe(); exe != "" && (name == exe || name == path.Base(exe)) {
 		return true
 	}
 	if n.runs == "" {

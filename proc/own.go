@@ -14,7 +14,8 @@ func (t *Table) Own() []*Process { return t.own() }
 
 // Protected says why a process is never signalled, or returns "".
 func (t *Table) Protected(p *Process) string {
-	switch at := slices.Index(t.own(), p); {
+	at := slices.Index(t.own(), p)
+	switch {
 	case p.PID == 1:
 		return "the system's init process"
 	case p.Stat().Kernel:

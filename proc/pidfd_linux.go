@@ -51,8 +51,9 @@ func (p *pidfd) Exited() bool {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	for p.fd >= 0 {
-		if n, err := unix.Poll([]unix.PollFd{{Fd: int32(p.fd), Events: unix.POLLIN}}, 0); !errors.Is(err, unix.EINTR) {
-			return n > 0
+		readable, err := unix.Poll([]unix.PollFd{{Fd: int32(p.fd), Events: unix.POLLIN}}, 0)
+		if !errors.Is(err, unix.EINTR) {
+			return readable > 0
 		}
 	}
 	return true
@@ -61,17 +62,22 @@ func (p *pidfd) Exited() bool {
 func (p *pidfd) Exit() (Exit, bool) {
 	status, known := p.reapedStatus()
 	if !known {
-		// The stat file is this process's only if it is still unreaped after the read.
-		if stat, err := procfs.ReadStat(p.pid); err == nil && !errors.Is(p.Signal(0), ErrGone) {
-			status, known = stat.Exit, stat.Exit != 0 || unix.Geteuid() == 0
-		} else {
-			status, known = p.reapedStatus()
-		}
+		status, known = p.zombieStatus()
 	}
 	if status.Signaled() {
 		return Exit{Signal: Signal(status.Signal()), Code: 128 + int(status.Signal())}, true
 	}
 	return Exit{Code: status.ExitStatus()}, known
+}
+
+func (p *pidfd) zombieStatus() (status syscall.WaitStatus, known bool) {
+	stat, err := procfs.ReadStat(p.pid)
+	// The stat file is this process's only if it is still unreaped after the read.
+	if err != nil || errors.Is(p.Signal(0), ErrGone) {
+		return p.reapedStatus()
+	}
+	// Another user reads a false 0.
+	return stat.Exit, stat.Exit != 0 || unix.Geteuid() == 0
 }
 
 // reapedStatus needs Linux 6.15.
@@ -151,7 +157,8 @@ func (w *watcher) run() {
 	for {
 		n, _ := unix.EpollWait(w.epoll, events[:], -1)
 		for _, event := range events[:max(n, 0)] {
-			if notify := w.take(uint64(uint32(event.Fd)) | uint64(event.Pad)<<32); notify != nil {
+			key := uint64(uint32(event.Fd)) | uint64(event.Pad)<<32
+			if notify := w.take(key); notify != nil {
 				notify()
 			}
 		}

@@ -52,10 +52,16 @@ func (*portable) Stat(pid int) (Stat, error) {
 	terminal, _ := p.Terminal()
 	command, _ := p.Cmdline()
 	zombie := slices.Contains(state, process.Zombie) && threads <= 1
+	const kthreadd = 2
+	isKthreadd := pid == kthreadd && ppid == 0
 	return Stat{
-		Comm: name, PPID: int(ppid), Started: started, Terminal: terminal != "",
-		Kernel:    command == "" && (pid == 2 && ppid == 0 || ppid == 2) && !zombie,
-		Suspended: slices.Contains(state, process.Stop), Zombie: zombie,
+		Comm:      name,
+		PPID:      int(ppid),
+		Started:   started,
+		Kernel:    (isKthreadd || ppid == kthreadd) && command == "" && !zombie,
+		Suspended: slices.Contains(state, process.Stop),
+		Zombie:    zombie,
+		Terminal:  terminal != "",
 	}, nil
 }
 
@@ -111,7 +117,8 @@ func fromConnection(c psnet.ConnectionStat) (Socket, bool) {
 		return netip.AddrPortFrom(ip.Unmap(), uint16(a.Port))
 	}
 	s := Socket{UDP: c.Type == syscall.SOCK_DGRAM, Local: address(c.Laddr), Remote: address(c.Raddr)}
-	s.Listening = c.Status == "LISTEN" || s.UDP && c.Raddr.Port == 0
+	takesDatagrams := s.UDP && c.Raddr.Port == 0
+	s.Listening = c.Status == "LISTEN" || takesDatagrams
 	// gopsutil gives no inode, so the addresses name the socket.
 	id := fnv.New64a()
 	id.Write([]byte(s.Port().String() + s.Local.String() + s.Remote.String()))

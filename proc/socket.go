@@ -18,7 +18,8 @@ type Port struct {
 func ParsePort(text string) (Port, error) {
 	number, protocol, slash := strings.Cut(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), ":"), "/")
 	n, err := strconv.ParseUint(number, 10, 16)
-	if err != nil || n == 0 || slash && protocol != "tcp" && protocol != "udp" {
+	badProtocol := slash && protocol != "tcp" && protocol != "udp"
+	if err != nil || n == 0 || badProtocol {
 		return Port{}, fault.New("%q is not a port", text).Try("write a number from 1 to 65535, as in :8080 or :53/udp")
 	}
 	return Port{int(n), protocol == "udp"}, nil

@@ -140,10 +140,14 @@ func eachSocket(pid int, visit func(id SocketID, fd int) bool) error {
 	// Descriptors count up from 0, and listing one costs half as much as reading it. So the listing begins at the
 	// first gap. A descriptor's place in the folder is its number, after "." and "..".
 	next := 0
-	for open := true; open; next++ {
-		var more bool
-		if open, more = read(next); !more {
+	for {
+		open, more := read(next)
+		if !more {
 			return nil
+		}
+		next++
+		if !open {
+			break
 		}
 	}
 	if _, err := unix.Seek(dir, int64(next+2), io.SeekStart); err != nil {

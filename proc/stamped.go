@@ -27,14 +27,19 @@ func stamp(sys Backend, pid int) (Handle, error) {
 }
 
 func (s *stamped) Exited() bool {
-	if !s.over.Load() {
-		stat, err := s.sys.Stat(s.pid)
-		// A read can fail for want of descriptors, which is no proof of an exit.
-		if err != nil && errors.Is(syscall.Kill(s.pid, 0), syscall.ESRCH) || err == nil && (stat.Zombie || !stat.Started.Equal(s.started)) {
-			s.over.Store(true)
-		}
+	if !s.over.Load() && s.hasGone() {
+		s.over.Store(true)
 	}
 	return s.over.Load()
+}
+
+func (s *stamped) hasGone() bool {
+	stat, err := s.sys.Stat(s.pid)
+	if err != nil {
+		// A read can fail for want of descriptors, which is no proof of an exit.
+		return errors.Is(syscall.Kill(s.pid, 0), syscall.ESRCH)
+	}
+	return stat.Zombie || !stat.Started.Equal(s.started)
 }
 
 func (s *stamped) Signal(sig Signal) error {
@@ -42,7 +47,8 @@ func (s *stamped) Signal(sig Signal) error {
 	process, _ := os.FindProcess(s.pid)
 	defer process.Release() //nolint:errcheck // it cannot fail on unix
 	started, err := startTime(s.pid)
-	if s.over.Load() || err == nil && !started.Equal(s.started) {
+	reused := err == nil && !started.Equal(s.started)
+	if s.over.Load() || reused {
 		return ErrGone
 	}
 	if err == nil {

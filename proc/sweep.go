@@ -43,9 +43,10 @@ func (t *Tree) Sweep(last bool) (reached, spared []*Process) {
 	passedOver := map[*member]bool{}
 	for _, m := range t.members {
 		orphaned := t.main.exited && (m.parent == nil || m.parent.exited)
+		unattended := orphaned || passedOver[m.parent]
 		switch {
 		case m == t.main, m.swept:
-		case !orphaned && !passedOver[m.parent] && !(last && m.holdsUpTrap()):
+		case !unattended && (!last || !m.holdsUpTrap()):
 		case !last && t.mayFinish(m):
 			spared = append(spared, m.Process)
 		case m.Kind() == Wrapper && len(t.under(m)) > 0:
@@ -109,7 +110,10 @@ func (m *member) mayHaveBeenAsked() bool {
 // stopsWell reports whether a member has a handler for TERM, or is a shell or wrapper over something that has.
 func (t *Tree) stopsWell(m *member) bool {
 	handles := func(m *member) bool { return m.Handles(TERM) }
-	return handles(m) || m.Kind().Wraps() && slices.ContainsFunc(t.under(m), handles)
+	if handles(m) {
+		return true
+	}
+	return m.Kind().Wraps() && slices.ContainsFunc(t.under(m), handles)
 }
 
 func (m *member) isHelper() bool {

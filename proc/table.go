@@ -88,7 +88,8 @@ func (t *Table) Scan(test func(*Process) bool) ([]*Process, error) {
 func (t *Table) Ancestors(p *Process) (line []*Process) {
 	for p.Stat().PPID > 0 {
 		// PIDs that are reused between two reads can make a loop.
-		if p = t.Get(p.Stat().PPID); slices.Contains(line, p) {
+		p = t.Get(p.Stat().PPID)
+		if slices.Contains(line, p) {
 			break
 		}
 		line = append(line, p)
@@ -120,7 +121,8 @@ func (t *Table) Pin(p *Process) (Handle, error) {
 	// A process that is older than the table has had its PID throughout. Start times are too coarse to tell a young
 	// one from its successor, so that is compared by its command line as well.
 	now := p.Again()
-	switch young := started.After(t.began.Add(-Youth)); {
+	young := started.After(t.began.Add(-Youth))
+	switch {
 	case !now.Continues(p):
 		err = ErrGone
 	case young && !slices.Equal(p.Args(), now.Args()):

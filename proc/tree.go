@@ -127,7 +127,8 @@ func (t *Tree) bury(m *member) {
 		t.life.Needless += m.kills
 	}
 	// Any other exit code is for the parent to judge, and a wrapper's only repeats its command's.
-	failed := exit.Signal.Fault() || m.swept && exit.Code != 0 && !m.Kind().Wraps()
+	failedWhenAsked := m.swept && exit.Code != 0 && !m.Kind().Wraps()
+	failed := exit.Signal.Fault() || failedWhenAsked
 	switch {
 	case m == t.main:
 		t.life.Exit = &exit

@@ -25,7 +25,8 @@ func WritesOf(processes []*Process) (w Writes) {
 	for _, p := range processes {
 		text, _ := procfs.Read(p.PID, "io", nil)
 		for line := range bytes.Lines(text) {
-			switch key, value, _ := bytes.Cut(line, []byte(": ")); string(key) {
+			key, value, _ := bytes.Cut(line, []byte(": "))
+			switch string(key) {
 			case "wchar":
 				w.Bytes += procfs.Decimal(value)
 			case "syscw":

@@ -59,7 +59,7 @@ func ReadEvidence(path string) (string, error) {
 	if _, ours := timeOf(name); !ours || path != s.path(name) || !strings.HasSuffix(name, evidenceEnding) {
 		return "", fault.New("%s is not evidence that softstop has saved", path).Try("evidence is kept in %s", s)
 	}
-	file, err := s.open(name, os.O_RDONLY)
+	file, err := s.open(name)
 	if err != nil {
 		return "", fault.New("cannot read the evidence: %v", err).Try("old evidence makes room for new")
 	}

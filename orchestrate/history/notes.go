@@ -33,7 +33,7 @@ func ReadNote(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := s.open(filepath.Join(notesFolder, name), os.O_RDONLY)
+	file, err := s.open(filepath.Join(notesFolder, name))
 	if err != nil {
 		return nil, err
 	}

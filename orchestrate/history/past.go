@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
-	"os"
 	"slices"
 	"time"
 
@@ -40,7 +39,7 @@ func Past(names ...string) map[string][]PastStep {
 		if len(wanted) == 0 {
 			break
 		}
-		file, err := s.open(name, os.O_RDONLY)
+		file, err := s.open(name)
 		if err != nil {
 			continue
 		}

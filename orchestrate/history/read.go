@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -61,7 +60,7 @@ func List(q Query) ([]Entry, error) {
 		if began.Before(q.Since) || q.Limit > 0 && len(entries) == q.Limit {
 			break
 		}
-		file, err := s.open(name, os.O_RDONLY)
+		file, err := s.open(name)
 		if errors.Is(err, fs.ErrNotExist) { // it has just been pruned
 			continue
 		} else if err != nil {
@@ -90,7 +89,7 @@ func Read(id string) (Entry, []event.Event, error) {
 	case !slices.Contains(names, name):
 		return Entry{}, nil, fault.NoMatch("the history has no run %q", id).Try("softstop history lists the IDs")
 	}
-	file, err := s.open(name, os.O_RDONLY)
+	file, err := s.open(name)
 	if err != nil {
 		return Entry{}, nil, unreadable(err)
 	}

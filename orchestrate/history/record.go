@@ -109,7 +109,7 @@ type shown struct {
 	state string
 	// written is the time of its last line.
 	written time.Time
-	held  *event.Event
+	held    *event.Event
 }
 
 func (r *recorder) take(e event.Event) {

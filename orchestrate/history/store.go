@@ -98,8 +98,8 @@ func (s store) create(at time.Time, suffix string) (*os.File, error) {
 }
 
 // open waits for no pipe and follows no link that has been put in a file's place.
-func (s store) open(name string, flag int) (*os.File, error) {
-	return os.OpenFile(s.path(name), flag|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o600)
+func (s store) open(name string) (*os.File, error) {
+	return os.OpenFile(s.path(name), os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 }
 
 // names lists the files of one kind, newest first.

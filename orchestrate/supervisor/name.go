@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -37,7 +38,7 @@ func (n *Names) Of(p *proc.Process) (name string, supervised bool) {
 }
 
 func (n *Names) nameUnder(parent, child *proc.Process) (name string, supervised bool) {
-	if isSystemd(parent) {
+	if isSystemd(parent) && bootedBySystemd() {
 		unit := placeOf(child.PID).unit
 		if unit == "" || n.mainsUnder(parent)[unit] != child {
 			return "", false
@@ -59,6 +60,12 @@ func (n *Names) nameUnder(parent, child *proc.Process) (name string, supervised 
 	}
 	return "", false
 }
+
+// bootedBySystemd saves any other host a read for each of init's children.
+var bootedBySystemd = sync.OnceValue(func() bool {
+	_, err := os.Stat("/run/systemd/system")
+	return err == nil
+})
 
 // mainsUnder leaves out the orphans that a unit's main process, such as cron, has left in its control group.
 func (n *Names) mainsUnder(systemd *proc.Process) map[string]*proc.Process {

@@ -35,7 +35,8 @@ func (v View) Open(path string, flag int, kind fs.FileMode) (file *os.File, err 
 		if info, err := os.Stat(root + path); err == nil && info.Mode().Type() != kind {
 			return wrongType(path, info)
 		}
-		if file, err = os.OpenFile(root+path, flag|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o600); err != nil {
+		file, err = os.OpenFile(root+path, flag|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o600)
+		if err != nil {
 			return err
 		}
 		info, err := file.Stat()

@@ -60,7 +60,8 @@ func read(pid int, name string, buf []byte, onePiece bool) ([]byte, error) {
 			return nil, err
 		}
 		buf = buf[:len(buf)+n]
-		if n == 0 || onePiece && len(buf) < cap(buf) {
+		wasShort := len(buf) < cap(buf)
+		if n == 0 || (onePiece && wasShort) {
 			return buf, nil
 		}
 	}

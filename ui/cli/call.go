@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 
 	"github.com/charmbracelet/x/term"
 
@@ -30,7 +31,8 @@ type call struct {
 }
 
 func (c *call) loadFile() (err error) {
-	if c.file, err = config.Load(cmp.Or(c.config, "softstop.yaml"), c.config != ""); c.file != nil || err != nil {
+	c.file, err = config.Load(cmp.Or(c.config, "softstop.yaml"), c.config != "")
+	if c.file != nil || err != nil {
 		return err
 	}
 	// To pass it over would stop its services by the default rules.
@@ -56,30 +58,37 @@ func (c *call) host(words []string) (orchestrate.Host, error) {
 	if c.request.Selection.Stack && c.file != nil && len(c.file.Services) == 0 {
 		return nil, fault.New("%s has no services", c.file.Path).Try("add them under services:, or give another selector")
 	}
-	here, spread := local.New(c.file), len(c.remote.Hosts) > 0
-	if c.file != nil {
-		for _, service := range c.file.Services {
-			spread = spread || len(service.Hosts) > 0
-		}
+	if c.usesOtherHosts() {
+		return c.connect()
 	}
-	switch {
-	case !spread && c.remote.SSH+c.remote.Remote != "":
-		// "--remote web-1" reads like a host, and must not stop what runs here.
+	// "--remote web-1" reads like a host, and must not stop what runs here.
+	if c.remote.SSH != "" || c.remote.Remote != "" {
 		return nil, fault.New("--ssh and --remote say how to reach a host, and none is given").Try("name it with --host")
-	case !spread:
-		return here, nil
 	}
-	c.remote.File, c.remote.Local = c.file, here
-	var err error
-	if c.fleet, err = remote.New(c.remote); err != nil {
+	return local.New(c.file), nil
+}
+
+func (c *call) usesOtherHosts() bool {
+	if len(c.remote.Hosts) > 0 {
+		return true
+	}
+	return c.file != nil && slices.ContainsFunc(c.file.Services, func(s *config.Service) bool { return len(s.Hosts) > 0 })
+}
+
+func (c *call) connect() (orchestrate.Host, error) {
+	c.remote.File, c.remote.Local = c.file, local.New(c.file)
+	fleet, err := remote.New(c.remote)
+	if err != nil {
 		return nil, err
 	}
-	return c.fleet, c.fleet.Connect(context.Background(), c.request.Selection)
+	c.fleet = fleet
+	return fleet, fleet.Connect(context.Background(), c.request.Selection)
 }
 
 // selectingHost is host for a command that needs a selector.
 func (c *call) selectingHost(command string, words []string) (orchestrate.Host, error) {
-	if c.request.Selection.Words = words; c.request.Selection.Empty() {
+	c.request.Selection.Words = words
+	if c.request.Selection.Empty() {
 		return nil, fault.New("%s needs a selector", command).Try("give a name, a PID, a :port, --match, --pidfile or --stack")
 	}
 	return c.host(words)
@@ -89,6 +98,6 @@ func isTerminal(file *os.File) bool { return term.IsTerminal(file.Fd()) }
 
 // drawsConsole reports whether the output is the console, and not lines.
 func (c *call) drawsConsole() bool {
-	return !c.json && !c.plain && isTerminal(os.Stdin) && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb" &&
-		!terminal.InBackground(os.Stdin)
+	wantsLines := c.json || c.plain || os.Getenv("TERM") == "dumb"
+	return !wantsLines && isTerminal(os.Stdin) && isTerminal(os.Stdout) && !terminal.InBackground(os.Stdin)
 }

@@ -55,9 +55,10 @@ A selector is a PID (4388), a port (:8080, :53/udp), a service of softstop.yaml,
   softstop demo                     try it on sample services
   softstop stop nginx orders.jar    stop both, the proxy first
   softstop stop :8080 --dry-run     show the plan for what listens on 8080`,
-		Version:       buildVersion(),
-		Args:          cobra.ArbitraryArgs,
-		SilenceErrors: true, SilenceUsage: true,
+		Version:           buildVersion(),
+		Args:              cobra.ArbitraryArgs,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
 		ValidArgsFunction: c.complete,
 		RunE:              c.console,
 	}
@@ -84,11 +85,13 @@ A selector is a PID (4388), a port (:8080, :53/udp), a service of softstop.yaml,
 	for _, cmd := range append(root.Commands(), root) {
 		taking(cmd, selecting, stopping, output)
 	}
-	root.AddCommand(taking(c.historyCommand(), output), taking(c.demoCommand(), stopping, output), jarCommand(), demoServiceCommand(), serveCommand())
+	root.AddCommand(taking(c.historyCommand(), output), taking(c.demoCommand(), stopping, output))
+	root.AddCommand(jarCommand(), demoServiceCommand(), serveCommand())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		// For a shell that it does not know, cobra would print help into the shell's "source".
-		completion.Args, completion.RunE = nil, func(*cobra.Command, []string) error {
+		completion.Args = nil
+		completion.RunE = func(*cobra.Command, []string) error {
 			return fault.New("completion needs the name of a shell").Try("give bash, zsh or fish")
 		}
 	}
@@ -117,7 +120,8 @@ func flagError(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
 		var names []string
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-		if name := unknown.GetSpecifiedName(); cmd.Root().Flags().Lookup(name) != nil {
+		name := unknown.GetSpecifiedName()
+		if cmd.Root().Flags().Lookup(name) != nil {
 			f.Text = fmt.Sprintf("--%s does not go with %s", name, cmd.Name())
 		} else if near := config.Nearest(name, names); near != "" {
 			f.Hint = "did you mean --" + near + "?"

@@ -39,7 +39,7 @@ func TestSince(t *testing.T) {
 func TestTheNearestCommand(t *testing.T) {
 	commands := []string{"history", "logs", "restart", "start", "status", "stop"}
 	for word, want := range map[string]string{
-		"stpo": "stop", "log": "logs", "hist": "history", "LS": "status", "reload": "restart", "version": "--version", "nginx": "", "s": "",
+		"sotp": "stop", "log": "logs", "hist": "history", "LS": "status", "reload": "restart", "version": "--version", "nginx": "", "s": "",
 	} {
 		proctest.Equal(t, word, nearestCommand(word, commands), want)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -33,17 +34,16 @@ func (c *call) carryOut(verb event.Verb, words []string) error {
 func (c *call) carryOutOn(host orchestrate.Host, verb event.Verb) error {
 	asks := isTerminal(os.Stdin) && !c.yes && verb != event.VerbStart && verb != event.VerbWatch
 	draws := c.drawsConsole() && verb != event.VerbStart
+	c.request.Verb = verb
+	c.request.Attended = asks && draws
 	// An operator who is shown the plan sees all that a selector has matched.
-	c.request.Verb, c.request.All, c.request.Attended = verb, c.request.All || asks, asks && draws
+	c.request.All = c.request.All || asks
 	job, err := host.Prepare(context.Background(), c.request)
 	if err != nil {
 		return err
 	}
 	plan := job.Plan()
-	idle := verb != event.VerbRestart || len(plan.Targets) == 0
-	for _, target := range plan.Targets {
-		idle = idle && target.PID == 0
-	}
+	idle := touchesNothing(plan)
 	switch {
 	case c.dryRun:
 		job.Close()
@@ -58,6 +58,14 @@ func (c *call) carryOutOn(host orchestrate.Host, verb event.Verb) error {
 	printer := c.printer()
 	printer.planShown, printer.expect = asks && isTerminal(os.Stdout), estimate.Recall
 	return c.run(job, printer)
+}
+
+// touchesNothing reports whether a plan has no process to stop and none to restart, and so needs no consent.
+func touchesNothing(plan event.Plan) bool {
+	if plan.Verb == event.VerbRestart {
+		return len(plan.Targets) == 0
+	}
+	return !slices.ContainsFunc(plan.Targets, func(t event.Target) bool { return t.PID != 0 })
 }
 
 func (c *call) printPlan(host orchestrate.Host, plan event.Plan) error {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -21,6 +20,7 @@ import (
 	"softstop.example/softstop/orchestrate/remote"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
+	"softstop.example/softstop/proc/inside"
 	"softstop.example/softstop/ui"
 )
 
@@ -42,10 +42,12 @@ func (c *call) demo() error {
 	}
 	defer services.Close()
 	for _, pid := range services.PIDs() {
-		c.request.Selection.Refs = append(c.request.Selection.Refs, orchestrate.Ref{PID: pid, Stamp: find.Stamp(proc.Read(proc.Default(), pid))})
+		ref := orchestrate.Ref{PID: pid, Stamp: find.Stamp(proc.Read(proc.Default(), pid))}
+		c.request.Selection.Refs = append(c.request.Selection.Refs, ref)
 	}
 	settings := &c.request.Settings
-	settings.DrainTimeout, settings.TermTimeout = cmp.Or(settings.DrainTimeout, new(demo.DrainTimeout)), cmp.Or(settings.TermTimeout, new(demo.TermTimeout))
+	settings.DrainTimeout = cmp.Or(settings.DrainTimeout, new(demo.DrainTimeout))
+	settings.TermTimeout = cmp.Or(settings.TermTimeout, new(demo.TermTimeout))
 	if c.yes || c.dryRun || !c.drawsConsole() {
 		err = c.carryOutOn(local.New(nil), event.VerbStop)
 	} else {
@@ -79,25 +81,28 @@ func jarCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "jar PATH", Short: "Write the Java library and agent to PATH", Args: arguments(1, 1),
 		Example: "  softstop jar lib/softstop.jar",
-		RunE: func(_ *cobra.Command, args []string) error {
-			path := args[0]
-			if info, err := os.Stat(path); err == nil && info.IsDir() {
-				path = filepath.Join(path, "softstop.jar")
-			}
-			// A running JVM has its jars mapped, and crashes if one is rewritten in place.
-			draft := fmt.Sprintf("%s.%d.new", path, os.Getpid())
-			if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-				draft = path
-			}
-			err := os.WriteFile(draft, java.Jar, 0o644)
-			if err == nil && draft != path {
-				defer os.Remove(draft)
-				err = os.Rename(draft, path)
-			}
-			if err != nil {
-				return fault.New("cannot write %s: %v", path, cmp.Or(errors.Unwrap(err), err)).Try("give a path in a folder that exists and that you may write to")
-			}
-			return nil
-		},
+		RunE:    func(_ *cobra.Command, args []string) error { return writeJar(args[0]) },
 	}
+}
+
+func writeJar(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, "softstop.jar")
+	}
+	if err := replace(path, java.Jar); err != nil {
+		return fault.New("cannot write %s: %v", path, cmp.Or(errors.Unwrap(err), err)).
+			Try("give a path in a folder that exists and that you may write to")
+	}
+	return nil
+}
+
+// replace never rewrites a regular file in place. A running JVM has its jars mapped, and would crash.
+func replace(path string, content []byte) error {
+	if err := inside.CheckWrite(path); err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, content, 0o644)
+	}
+	return inside.Replace(path, content, 0o644, 0)
 }
