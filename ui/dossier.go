@@ -106,6 +106,7 @@ func (d *dossier) health() string {
 
 // standing is what the row is doing, among whom, and how it last stopped.
 func (d *dossier) standing() (facts factList) {
+	facts.add("unknown", d.row.Unknown)
 	facts.add("now", text.Progress(d.activity.Progress))
 	facts.add("serves", text.Few(d.details.Serves))
 	facts.add("depends on", text.Few(d.details.DependsOn))

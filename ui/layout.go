@@ -48,8 +48,11 @@ func join(parts ...string) string {
 
 // hang wraps text that follows a lead, and indents its further lines as far as the lead goes.
 func hang(lead, body string, style lipgloss.Style, width int) []string {
-	wrapped := style.Render(ansi.Wrap(body, max(width-lipgloss.Width(lead), 10), ""))
-	return strings.Split(lipgloss.JoinHorizontal(lipgloss.Top, lead, wrapped), "\n")
+	// Wrap breaks after any hyphen, which would split "--kill" and most paths.
+	const unbreakableHyphen = "\u2011"
+	wrapped := ansi.Wrap(strings.ReplaceAll(body, "-", unbreakableHyphen), max(width-lipgloss.Width(lead), 10), "")
+	wrapped = strings.ReplaceAll(wrapped, unbreakableHyphen, "-")
+	return strings.Split(lipgloss.JoinHorizontal(lipgloss.Top, lead, style.Render(wrapped)), "\n")
 }
 
 // factLines wraps a fact beside its label.

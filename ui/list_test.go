@@ -182,6 +182,15 @@ func TestRestartOfAProcessInNoFile(t *testing.T) {
 	})
 }
 
+func TestAServiceThatCannotBeSeenIsNotCalledStopped(t *testing.T) {
+	scene(t, func(t *testing.T) {
+		m := webHost()
+		m.rows[10].Unknown = "its pidfile cannot be read"
+		o := open(t, m, Options{}).press("G").sees("mailer unknown", "its pidfile cannot be read", "!not running", "!s start")
+		o.press("s r").planned("[]")
+	})
+}
+
 func TestWhatAilsARowComesBeforeHowItStops(t *testing.T) {
 	scene(t, func(t *testing.T) {
 		m := webHost()

@@ -99,10 +99,15 @@ func (l *listScreen) whyNoRow() string {
 }
 
 func (l *listScreen) whyUntouchable() string {
-	if why := l.whyNoRow(); why != "" || l.cursor().Protected == "" {
-		return why
+	switch cursor := l.cursor(); {
+	case cursor == nil || cursor.exited:
+		return l.whyNoRow()
+	case cursor.Protected != "":
+		return text.Clean(cursor.Name + " cannot be stopped: " + cursor.Protected)
+	case cursor.Unknown != "":
+		return text.Clean(cursor.Name + " may be running: " + cursor.Unknown)
 	}
-	return text.Clean(l.cursor().Name + " cannot be stopped: " + l.cursor().Protected)
+	return ""
 }
 
 // chosen returns the marked rows, or else the row under the cursor.
@@ -186,7 +191,7 @@ func (l *listScreen) mark() {
 	}
 }
 
-func (e *entry) markable() bool { return e.Protected == "" && !e.exited }
+func (e *entry) markable() bool { return e.Protected == "" && e.Unknown == "" && !e.exited }
 
 // markAll marks the rows that are shown, or unmarks them if all are marked.
 func (l *listScreen) markAll() {

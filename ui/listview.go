@@ -162,6 +162,8 @@ func (l *listScreen) stopsBy(e *entry) string {
 		return "has started"
 	case e.exited:
 		return "exited"
+	case e.Unknown != "":
+		return "unknown"
 	case e.PID == 0:
 		return "not running"
 	case e.Protected != "":

@@ -80,6 +80,8 @@ func (p *pane) title() string {
 	row := p.dossier.row
 	name := strong.Render(text.Name(row.Host, row.Name))
 	switch {
+	case row.Unknown != "":
+		return join(name, warn.Render("unknown"))
 	case row.PID == 0:
 		return join(name, "not running")
 	case p.exited:

@@ -53,13 +53,23 @@ func Facts(plan event.Plan, target event.Target) (facts []Fact) {
 		facts = append(facts, Fact{Label: "waits for", Text: Few(awaited.names[reason]) + Clean(words.Aside(reason))})
 	}
 	for _, stage := range target.Stages {
-		what := stage.Action + ", up to " + MS(stage.TimeoutMS)
+		what := abridge(stage.Action) + ", up to " + MS(stage.TimeoutMS)
 		if stage.Skipped {
 			what = "skipped"
 		}
 		facts = append(facts, Fact{Clean(string(stage.Stage)), Clean(what + words.Aside(stage.Reason)), stage.Skipped})
 	}
 	return facts
+}
+
+// abridge keeps both ends of a command as long as a JVM's, which would push all else off a screen.
+func abridge(command string) string {
+	const head, tail = 120, 80
+	runes := []rune(command)
+	if len(runes) <= head+tail {
+		return command
+	}
+	return string(runes[:head]) + " … " + string(runes[len(runes)-tail:])
 }
 
 // Stages writes a target's stages on one line: "QUIT → TERM → KILL", or "TERM, never killed".

@@ -191,3 +191,15 @@ func TestALongPlanInLinesGivesItsDetailsOnDemand(t *testing.T) {
 	}
 	s.After("d\r", "terminate TERM, up to 10s", `\[y/N\]`).Press("n\r").Exits(2)
 }
+
+func TestRestartOfAProcessInNoFile(t *testing.T) {
+	t.Parallel()
+	proctest.NeedNamespaces(t)
+	a := startReporting(t, "reborn")
+	a.release("first", "second", "hook")
+	s := open(t, "reborn")
+	s.Sees("› reborn "+a.pid(), "r restart")
+	s.After("r", "Plan: restart 1 target", "start as ", "y restart now")
+	pid := s.Press("y").Sees(`Ended: 1 stopped, 1 started`, `as PID (\d+)`)[1]
+	s.After("\x1b", "› reborn "+pid).After("s", "y stop now").After("y", "Ended: 1 stopped in").Press("q").Exits(0)
+}
