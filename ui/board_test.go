@@ -229,6 +229,14 @@ func TestAnySignOfAShutdownEndsTheWait(t *testing.T) {
 	}
 }
 
+func TestAnActionIsNotCalledAHook(t *testing.T) {
+	boardScene(t, "", func(o *operator, j *job) {
+		j.says(orders, event.Hook{Hook: report.Hook{Name: "hold new clients", State: report.Running}, Action: true})
+		o.settle()
+		o.sees("hold new clients running", "!hook")
+	})
+}
+
 func TestUnseenWorkGetsNoTick(t *testing.T) {
 	boardScene(t, "", func(o *operator, j *job) {
 		j.says(nginx, event.Result{Step: event.StopStep, Outcome: event.Stopped, Saw: []event.Source{}, Reason: "its work could not be seen"})

@@ -83,7 +83,10 @@ func (b *board) logHeight(l layout, room int) int {
 		if free < leastLogHeight {
 			break
 		}
-		free -= len(b.lines(t, l))
+		// While the plan goes on, the log matters more than the pools and hooks of what has ended.
+		if b.over() || t.inStage() {
+			free -= len(b.lines(t, l))
+		}
 	}
 	if free < leastLogHeight && b.cursor == 0 {
 		return 0

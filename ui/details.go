@@ -227,7 +227,7 @@ func (d *detailsScreen) reports() []string {
 		t.setPool(p, l.now)
 	}
 	for _, h := range app.Hooks {
-		t.setHook(h, l.now)
+		t.setHook(event.Hook{Hook: h}, l.now)
 	}
 	work := t.work(l)
 	return append([]string{sectionIndent + "the app is " + brief(string(app.Phase))}, trim(work, len(work))...)

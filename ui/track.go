@@ -55,7 +55,7 @@ type sample struct {
 }
 
 type hook struct {
-	report.Hook
+	event.Hook
 	began, ended time.Time
 }
 
@@ -69,7 +69,7 @@ func (t *track) apply(e event.Event, verb event.Verb) {
 	case event.Pool:
 		news = t.setPool(report.Pool(body), e.Time)
 	case event.Hook:
-		news = t.setHook(body.Hook, e.Time)
+		news = t.setHook(body, e.Time)
 	case event.Progress:
 		t.progress, news = body, false
 	case event.Note:
@@ -212,7 +212,7 @@ func (p *pool) pace(now time.Time) (rate float64, needs time.Duration) {
 }
 
 // setHook reports whether the hook's state has changed.
-func (t *track) setHook(next report.Hook, at time.Time) bool {
+func (t *track) setHook(next event.Hook, at time.Time) bool {
 	i := slices.IndexFunc(t.hooks, func(h *hook) bool { return h.Name == next.Name })
 	if i < 0 {
 		i = len(t.hooks)

@@ -3,6 +3,7 @@ package ui
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/charmbracelet/lipgloss"
@@ -70,7 +71,7 @@ func (t *track) work(l layout) (details []detail) {
 	}
 	for _, h := range t.hooks {
 		state, w := t.hookState(h, l)
-		add("hook", h.Name, state, w)
+		add(h.kind(), h.Name, state, w)
 	}
 	if seen := text.Progress(t.progress); seen != "" {
 		details = append(details, detail{detailIndent + seen, aside})
@@ -81,6 +82,14 @@ func (t *track) work(l layout) (details []detail) {
 		}
 	}
 	return details
+}
+
+// kind is blank for an action of the plan, which is no hook of the app's.
+func (h *hook) kind() string {
+	if h.Action {
+		return spaces(len("hook"))
+	}
+	return "hook"
 }
 
 // late reports whether a pool will not be empty by the deadline.
@@ -174,7 +183,7 @@ func (t *track) gist() string {
 		return ""
 	}
 	if i := slices.IndexFunc(t.hooks, func(h *hook) bool { return h.State == report.Running }); i >= 0 {
-		return "hook " + brief(t.hooks[i].Name)
+		return strings.TrimSpace(t.hooks[i].kind() + " " + brief(t.hooks[i].Name))
 	}
 	if i := slices.IndexFunc(t.pools, func(p *pool) bool { return p.left() > 0 }); i >= 0 {
 		return fmt.Sprintf("%d in %s", t.pools[i].left(), brief(t.pools[i].Name))
