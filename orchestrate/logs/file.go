@@ -45,6 +45,8 @@ type rotating struct {
 	File
 	// opened has the file that is at the path, and before it the last one, to which the writer may still be adding.
 	opened []*growing
+	// sawEnd is set once the writer's last line has been given. Its successor may go on in the same file.
+	sawEnd bool
 }
 
 func (r *rotating) tail(_ context.Context, lines int) ([]string, error) {
@@ -64,14 +66,21 @@ func (r *rotating) tail(_ context.Context, lines int) ([]string, error) {
 }
 
 func (r *rotating) next(context.Context) (lines []string, more bool, err error) {
+	// Asked before the read, so that nothing can be written in between.
+	ended := r.writer != nil && !r.isWritten()
 	r.reopen()
-	for _, g := range r.opened {
+	for i, g := range r.opened {
 		some, left := g.next()
 		lines = append(lines, some...)
 		if left {
 			return lines, true, nil
 		}
+		isLast := i == len(r.opened)-1
+		if (ended && !r.sawEnd) || (!isLast && r.opened[i+1].size() > 0) {
+			lines = append(lines, g.giveUpLine()...)
+		}
 	}
+	r.sawEnd = ended
 	const kept = 2
 	if len(r.opened) > kept {
 		r.opened[0].file.Close()
@@ -117,8 +126,10 @@ type growing struct {
 	offset int64
 	// before is the text just before offset. It changes if the file is emptied, however fast it fills again.
 	before []byte
-	// unfinished is the start of a line that has no end yet.
+	// unfinished is the start of a line that has no end yet, as a buffered writer leaves after each block. shown says
+	// that the tail has had all of it.
 	unfinished []byte
+	shown      bool
 }
 
 func (g *growing) read(from, to int64) []byte {
@@ -160,6 +171,8 @@ func (g *growing) tail(count int) []string {
 		last = append(last, tidy(string(line)))
 		last = last[max(0, len(last)-count):]
 	}
+	rest := text[bytes.LastIndexByte(text, '\n')+1:]
+	g.unfinished, g.shown = slices.Clone(rest[:min(len(rest), maxLine+1)]), true
 	return last
 }
 
@@ -168,18 +181,16 @@ func (g *growing) next() (lines []string, more bool) {
 		// A writer that does not append goes on where it was, which leaves a hole.
 		start, _ := g.file.Seek(0, unix.SEEK_DATA)
 		g.offset, g.before = start, nil
+		lines = g.giveUpLine()
 	}
 	size := g.size()
 	text := g.read(g.offset, min(size, g.offset+maxBatch/8))
 	g.advance(g.offset+int64(len(text)), text)
-	// A line that has stopped growing, such as "saving...", is shown as it is.
-	if len(text) == 0 && len(g.unfinished) > 0 {
-		text = []byte{'\n'}
-	}
 	for part := range bytes.Lines(text) {
 		if len(g.unfinished) == 0 {
 			part = bytes.TrimLeft(part, "\x00")
 		}
+		g.shown = false
 		room := max(0, maxLine+1-len(g.unfinished))
 		g.unfinished = append(g.unfinished, part[:min(len(part), room)]...)
 		if bytes.HasSuffix(part, []byte{'\n'}) {
@@ -187,4 +198,13 @@ func (g *growing) next() (lines []string, more bool) {
 		}
 	}
 	return lines, g.offset < size
+}
+
+// giveUpLine returns the line that will now never be finished, if there is one.
+func (g *growing) giveUpLine() (lines []string) {
+	if len(g.unfinished) > 0 && !g.shown {
+		lines = []string{tidy(string(g.unfinished))}
+	}
+	g.unfinished = nil
+	return lines
 }

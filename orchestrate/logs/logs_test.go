@@ -172,6 +172,23 @@ func TestTheLogIsFoundAmongTheDescriptors(t *testing.T) {
 	}
 }
 
+func TestALineIsHeldUntilItsEndOrItsWritersEnd(t *testing.T) {
+	dir, find := writer(t, nil, `exec >>out; printf 'a\nb'; eval "$stay"`)
+	place, err := find()
+	proctest.Must(t, err)
+	reader, last := open(t, place, 5, find)
+	file, err := os.OpenFile(dir+"/out", os.O_WRONLY|os.O_APPEND, 0)
+	proctest.Must(t, err)
+	defer file.Close()
+	fmt.Fprint(file, "c\nsaving...")
+	proctest.Equal(t, "the lines", fmt.Sprint(last, drain(t, reader), drain(t, reader)), "[a b] [bc] []")
+
+	process := place.Files[0].writer
+	proctest.Must(t, syscall.Kill(process.PID, syscall.SIGKILL))
+	proctest.Eventually(t, "it has gone", func() bool { return !process.Again().Running() })
+	proctest.Equal(t, "the last lines", fmt.Sprint(drain(t, reader), drain(t, reader)), "[saving...] []")
+}
+
 func TestAProcessWithNoLogSaysWhereItsOutputGoes(t *testing.T) {
 	_, find := writer(t, nil, `mkfifo fifo; exec 1<>fifo; eval "$stay"`)
 	if _, err := find(); !fault.IsNoMatch(err) || !strings.HasSuffix(err.Error(), "/fifo") {
