@@ -41,7 +41,11 @@ func (p *Process) called() names {
 func (p *Process) programName(args []string) string {
 	name := path.Base(args[0])
 	if word, _, spaced := strings.Cut(args[0], " "); spaced && p.isTitle(args, word) {
-		name = path.Base(strings.TrimSuffix(word, ":"))
+		// rq puts its worker's ID after the colon.
+		name, _, _ = strings.Cut(path.Base(word), ":")
+	}
+	if name == "[celeryd" {
+		return "celery"
 	}
 	return strings.TrimPrefix(name, "-") // a login shell
 }

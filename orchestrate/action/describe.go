@@ -42,8 +42,13 @@ func (c Command) String() string {
 		name, value, _ := strings.Cut(entry, "=")
 		words = append(words, name+"="+quote(value))
 	}
-	for _, arg := range c.Argv {
-		words = append(words, quote(arg))
+	for i, arg := range c.Argv {
+		// Only before the program is name=value an assignment.
+		if name, value, found := strings.Cut(arg, "="); i > 0 && found && quote(name) == name {
+			words = append(words, name+"="+quote(value))
+		} else {
+			words = append(words, quote(arg))
+		}
 	}
 	return strings.Join(words, " ")
 }

@@ -7,7 +7,7 @@ var builtins = []*Builtin{
 	{Name: "apache", Process: []string{"apache2", "httpd", "httpd-prefork", "httpd-worker", "httpd-event", "httpd.worker", "httpd.event"}},
 	{Name: "caddy", Process: []string{"caddy"}},
 	{Name: "cassandra", Process: []string{"org.apache.cassandra.service.CassandraDaemon"}},
-	{Name: "celery", Process: []string{"celery", "celeryd"}},
+	{Name: "celery", Process: []string{"celery"}},
 	{Name: "clickhouse", Process: []string{"clickhouse-server", "clickhouse", "clickhouse-watchdog", "clickhouse-keeper"}},
 	{Name: "cockroach", Process: []string{"cockroach"}},
 	{Name: "consul", Process: []string{"consul"}},

@@ -48,6 +48,11 @@ func Parse(path string, source []byte) (*File, error) {
 	return f, nil
 }
 
+// FitsName reports whether the name of a service or a profile may hold a character.
+func FitsName(c rune) bool {
+	return unicode.IsLetter(c) || unicode.IsDigit(c) || strings.ContainsRune("_-.@", c)
+}
+
 // named lists the services or the profiles. A name is typed on command lines and used in file names.
 func (r *reader) named(e entry, what string) []entry {
 	if isNull(e.value) {
@@ -57,9 +62,7 @@ func (r *reader) named(e entry, what string) []entry {
 	if len(list) > maxEntries {
 		r.fail(list[maxEntries].at, "there are over %d %s", maxEntries, e.key).try("split them into several files")
 	}
-	foreign := func(c rune) bool {
-		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_-.@", c)
-	}
+	foreign := func(c rune) bool { return !FitsName(c) }
 	for _, item := range list {
 		switch name := item.key; {
 		case name != "" && strings.Trim(name, "0123456789") == "", strings.HasPrefix(name, ":"):

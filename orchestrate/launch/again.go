@@ -32,7 +32,7 @@ type repeat struct {
 // Again returns the service that launches a process again as it was launched, or refuses. tree is what stops with
 // the process, and port is the one that it was selected by, if any. The caller closes the service.
 func Again(name string, old *Original, tree []*proc.Process, port proc.Port) (Service, error) {
-	port = cmp.Or(port, cmp.Or(old.steadyPorts()...))
+	port = cmp.Or(port, cmp.Or(old.SteadyPorts()...))
 	s := Service{Old: old, repeat: &repeat{ignoresHUP: old.Process.Ignores(proc.Signal(syscall.SIGHUP))}}
 	s.Service = &config.Service{Name: name, Dir: old.Dir, Log: cmp.Or(old.Stderr, old.Stdout, os.DevNull)}
 	s.Selector, s.Ready = proc.Selector{Name: old.Process.Name()}, config.Ready{Port: port, Timeout: DefaultTimeout}
@@ -73,14 +73,26 @@ func (o *Original) Obstacle() error {
 		return errors.New("it has put a title in place of its command line")
 	case o.Env == nil:
 		return errors.New("it has wiped its environment")
-	case o.inheritsSockets():
-		return errInheritedSocket
 	}
-	if err := checkPlace(o.Process); err != nil {
+	if err := o.Foreign(); err != nil {
 		return err
 	}
 	if o.program == "" {
 		return fmt.Errorf("%s is no longer a program that it can run", o.Args[0])
+	}
+	return nil
+}
+
+// Foreign says what the process has been handed, or where it has been put, that no command of its own would give it.
+func (o *Original) Foreign() error {
+	if o.unread != nil {
+		return o.unread
+	}
+	if o.inheritsSockets() {
+		return errInheritedSocket
+	}
+	if err := checkPlace(o.Process); err != nil {
+		return err
 	}
 	for _, arg := range o.Args {
 		if strings.HasPrefix(arg, "/dev/fd/") || strings.HasPrefix(arg, "/proc/self/fd/") {
@@ -98,9 +110,9 @@ func (o *Original) inheritsSockets() bool {
 	return slices.ContainsFunc(o.listeners, func(s proc.Socket) bool { return slices.Contains(parents, s.ID) })
 }
 
-// steadyPorts lists the TCP ports that the new process will listen on too: first those that are named in its arguments
+// SteadyPorts lists the TCP ports that the new process will listen on too: first those that are named in its arguments
 // or its environment, and then those that the kernel would not have picked at random.
-func (o *Original) steadyPorts() (ports []proc.Port) {
+func (o *Original) SteadyPorts() (ports []proc.Port) {
 	notDigit := func(c rune) bool { return c < '0' || c > '9' }
 	named := strings.FieldsFunc(strings.Join(slices.Concat(o.Args, o.Env), " "), notDigit)
 	ranges, _ := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range")

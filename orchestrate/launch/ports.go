@@ -53,7 +53,7 @@ func (p prepared) awaitTimeWait(ctx context.Context) (waited string) {
 	ports := p.ports()
 	if p.Old != nil {
 		// Not the others, which the kernel picked and will pick anew.
-		ports = append(ports, p.Old.steadyPorts()...)
+		ports = append(ports, p.Old.SteadyPorts()...)
 	}
 	began := time.Now()
 	for _, port := range ports {

@@ -88,14 +88,11 @@ func namesOf(p *proc.Process) []string {
 		return []string{script}
 	}
 	program, exe := p.Program(), path.Base(p.Exe())
-	return []string{program, bare(program), exe, bare(exe), script}
+	return []string{program, unversioned(program), exe, unversioned(exe), script}
 }
 
-// bare drops a version and the decoration of a title: it turns mongod-7.0, [celeryd and rq:worker:NAME into one word.
-func bare(name string) string {
-	name, _, _ = strings.Cut(strings.TrimPrefix(name, "["), ":")
-	return strings.TrimRight(name, "0123456789.-_")
-}
+// unversioned turns mongod-7.0 into mongod.
+func unversioned(name string) string { return strings.TrimRight(name, "0123456789.-_") }
 
 func describes(profile *config.Profile, p *proc.Process) bool {
 	if len(profile.Process) == 0 {

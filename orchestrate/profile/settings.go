@@ -28,6 +28,8 @@ var errTooMuch = errors.New("the configuration is too large")
 type files struct {
 	p             *proc.Process
 	opened, bytes int
+	// texts are those of the files that have been read.
+	texts []string
 }
 
 // abs resolves a path as the server would now.
@@ -46,7 +48,8 @@ func (f *files) read(name string) (string, error) {
 	if f.bytes += len(text); f.bytes > maxConfigBytes {
 		return "", errTooMuch
 	}
-	return strings.TrimPrefix(string(text), "\ufeff"), err
+	f.texts = append(f.texts, strings.TrimPrefix(string(text), "\ufeff"))
+	return f.texts[len(f.texts)-1], err
 }
 
 // glob lists the files that a path names. Only its last part may have wildcards.

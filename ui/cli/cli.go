@@ -86,6 +86,7 @@ A selector is a PID (4388), a port (:8080, :53/udp), a service of softstop.yaml,
 		taking(cmd, selecting, stopping, output)
 	}
 	root.AddCommand(taking(c.historyCommand(), output), taking(c.demoCommand(), stopping, output))
+	root.AddCommand(c.initCommand(selecting))
 	root.AddCommand(jarCommand(), demoServiceCommand(), serveCommand())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
