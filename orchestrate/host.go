@@ -76,9 +76,11 @@ func (s Selection) Empty() bool {
 // Settings are the flags that say how to stop. What is left zero comes from the file, a profile or the defaults.
 type Settings struct {
 	// Drain is a signal or "none", Term a signal, and Kill auto, always or never, all as typed.
-	Drain        string         `json:"drain,omitempty"`
-	Term         string         `json:"term,omitempty"`
-	Kill         string         `json:"kill,omitempty"`
+	Drain string `json:"drain,omitempty"`
+	Term  string `json:"term,omitempty"`
+	Kill  string `json:"kill,omitempty"`
+	// Until is the condition that ends the drain.
+	Until        string         `json:"until,omitempty"`
 	DrainTimeout *time.Duration `json:"drain_timeout,omitempty"`
 	TermTimeout  *time.Duration `json:"term_timeout,omitempty"`
 	MaxExtend    *time.Duration `json:"max_extend,omitempty"`

@@ -92,6 +92,9 @@ func (r *Run) emit(e event.Event) {
 	if r.over || isResult && !r.schedule.finish(e.ID, result) {
 		return
 	}
+	if progress, ok := e.Body.(event.Progress); ok && progress.OnlyStreams {
+		r.schedule.yield(e.ID)
+	}
 	if !isResult {
 		r.publish(e)
 		return

@@ -41,6 +41,8 @@ type step struct {
 	// sent is set once Begin or Skip has been sent, and placed while it takes up a place.
 	sent, placed bool
 	outcome      event.Outcome
+	// yielded is set on a stop that the stops after it have ceased to wait for.
+	yielded bool
 	// up means that the service is known to run, after a start step.
 	up bool
 }
@@ -102,7 +104,7 @@ func (s *schedule) finish(id event.ID, result event.Result) bool {
 		s.vacate(st)
 	}
 	for _, next := range st.after {
-		if next.id == st.id || st.waiting == 0 {
+		if next.id == st.id || st.waiting == 0 && !st.yielded {
 			s.pass(st, next)
 		}
 	}
@@ -110,6 +112,21 @@ func (s *schedule) finish(id event.ID, result event.Result) bool {
 		s.fill()
 	}
 	return true
+}
+
+// yield lets the stops that wait for a target's begin while it is still stopping.
+func (s *schedule) yield(id event.ID) {
+	st := s.steps[stepKey{id, event.StopStep}]
+	if st == nil || !st.sent || st.outcome != "" || st.yielded {
+		return
+	}
+	st.yielded = true
+	for _, next := range st.after {
+		if next.id != id {
+			s.pass(st, next)
+		}
+	}
+	s.fill()
 }
 
 // reasonToHalt says why no more may be stopped after a step, or returns "".
@@ -156,7 +173,7 @@ func (s *schedule) hasMore() bool {
 // comes after it still waits for what comes before it, and is left running if that does not stop.
 func (s *schedule) pass(first, next *step) {
 	if next.step == event.StopStep && first.step == event.StopStep {
-		if !first.outcome.Reached() {
+		if !first.outcome.Reached() && !first.yielded {
 			next.neededBy = cmp.Or(next.neededBy, first.name)
 		}
 		next.neededBy = cmp.Or(next.neededBy, first.neededBy)
@@ -210,7 +227,7 @@ func (st *step) obstacle() string {
 		switch {
 		case first.step == event.StartStep && !first.up:
 			return first.name + " did not start"
-		case first.step == event.StopStep && !first.outcome.Reached():
+		case first.id == st.id && !first.outcome.Reached():
 			return "it was not stopped"
 		}
 	}

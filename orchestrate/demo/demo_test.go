@@ -3,6 +3,7 @@ package demo
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -85,7 +86,8 @@ func stop(t *testing.T, c *child) story {
 		case !draining && m.Completed > 0:
 			draining = true
 			allow(DrainTimeout)
-		case m.Type == report.TypeExtend:
+		case m.Type == report.TypeExtend && stage == report.Drain:
+			// The drain's last wish can come after "drained", and must not shorten the terminate stage.
 			s.asked = true
 			allow(time.Duration(m.MS) * time.Millisecond)
 		case m.Phase == report.PhaseDrained:
@@ -123,8 +125,10 @@ func TestEachServiceStopsInItsOwnWay(t *testing.T) {
 	_ = d.children[3].cmd.Process.Signal(syscall.SIGTERM)
 	for i, c := range d.children {
 		proctest.Eventually(t, c.name+" is reaped and its socket is gone", func() bool { return gone(c.cmd.Process.Pid) })
-		if <-c.reaped; c.cmd.ProcessState.Success() == (i == 2) {
-			t.Errorf("%s ended with %v", c.name, c.cmd.ProcessState)
+		<-c.reaped
+		if clean := i < 2; c.cmd.ProcessState.Success() != clean {
+			said, _ := io.ReadAll(c.output)
+			t.Errorf("%s ended with %v: %s", c.name, c.cmd.ProcessState, said)
 		}
 	}
 }

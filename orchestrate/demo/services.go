@@ -93,16 +93,10 @@ func syncLedger(ctx context.Context) error {
 	select {}
 }
 
-// legacy knows nothing of softstop. At TERM it finishes its requests, and reports nothing.
+// legacy knows nothing of softstop and has no shutdown code, so TERM alone would cut its requests.
 func legacy(listener net.Listener) func() error {
-	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	srv := &http.Server{Handler: respondAfter(2 * time.Second)}
-	serveLoad(srv, listener, 6)
-	return func() error {
-		defer stop()
-		<-terminated.Done()
-		return srv.Shutdown(context.Background())
-	}
+	serveLoad(&http.Server{Handler: respondAfter(2 * time.Second)}, listener, 6)
+	return func() error { select {} }
 }
 
 func newApp(name string, listener net.Listener, clients int, latency time.Duration) *graceful.App {

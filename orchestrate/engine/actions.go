@@ -159,6 +159,9 @@ func (r *runner) hookName(label string) string {
 }
 
 func (a *actions) report(state report.State) {
+	if take, ok := a.running.action.(policy.Take); ok && take.Instant {
+		return
+	}
 	hook := a.running.hook
 	hook.State, hook.MS = state, time.Since(a.running.since).Milliseconds()
 	a.r.emit(event.Hook{Hook: hook, Action: true})

@@ -74,8 +74,10 @@ type Progress struct {
 	Connections *int     `json:"connections"`
 	Clients     []string `json:"clients,omitempty"`
 	// Queue counts the clients that wait to be accepted.
-	Queue   *int `json:"queue"`
-	Workers int  `json:"workers"`
+	Queue *int `json:"queue"`
+	// OnlyStreams marks a draining proxy whose last clients only the app behind it can end.
+	OnlyStreams bool `json:"only_streams,omitempty"`
+	Workers     int  `json:"workers"`
 	// WriteRate is in bytes a second, to disk.
 	WriteRate *int64 `json:"write_rate"`
 }

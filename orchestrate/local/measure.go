@@ -59,7 +59,7 @@ func (h *Host) Measure(ctx context.Context, refs []orchestrate.Ref, settings *or
 		case row.App != nil:
 			figures[i].StopsBy = fmt.Sprintf("reports: %s, %s", words.Count(len(row.App.Pools), "pool"), words.Count(len(row.App.Hooks), "hook"))
 		default:
-			figures[i].StopsBy = plan.StopsBy(finder, find.Found{Main: p, Service: h.serviceIn(row)}, flags)
+			figures[i].StopsBy = plan.StopsBy(finder, find.Found{Main: p, Service: h.serviceIn(row)}, row.Ports, flags)
 		}
 	}
 	return figures, nil

@@ -88,6 +88,8 @@ type Take struct {
 	Guard Guard
 	// Required means that the drain and the terminate stage do not go on without it.
 	Required bool
+	// Instant means that it is too quick to be worth showing as a hook.
+	Instant bool
 }
 
 // Guard names something that is held for a while and always given back.

@@ -49,6 +49,8 @@ type Process struct {
 	Ignored, Caught procfs.Signals
 	// DiesOfTerm is proof that TERM ends it at once.
 	DiesOfTerm bool
+	// CutBefore means that a recent stop of it has cut requests.
+	CutBefore bool
 	// Settled means that its masks could be read, and that it has had time to set its handlers.
 	Settled   bool
 	Suspended bool

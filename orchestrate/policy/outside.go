@@ -12,8 +12,10 @@ import (
 
 const (
 	outsideTimeout = 30 * time.Second
-	// requestPatience is how long a server with a handler for TERM is kept from it by a request that may be a long poll.
-	requestPatience = 10 * time.Second
+	// LongPoll is the silence after which a request is left to a server that may know how to end it.
+	LongPoll = 10 * time.Second
+	// A server that still listens this long after its signal means to go on serving, unless it is known not to.
+	servesOnAfter, dyingTime = 250 * time.Millisecond, 3 * time.Second
 )
 
 // Gate holds a server's new clients back.
@@ -40,21 +42,40 @@ type Clients struct {
 	Busy bool
 	// Patience is the silence after which a request is left to the app. 0 means for as long as the drain lasts.
 	Patience time.Duration
+	// Linger is how long the gate stays after the signal while the target still listens.
+	Linger time.Duration
 }
 
 func clients(f Facts, r rules) Clients {
 	c := Clients{Uncounted: r.Role == config.Store}
 	// A profile that only waits says that the program has no way to finish its requests.
 	c.Busy = r.Drain.Until == config.NoConnections || r.Drain.Until == config.Answered && !r.drainFrom.operator
-	c.Cut = c.Busy || f.Process.JVM || f.Process.DiesOfTerm && !r.Terminate.Decided()
-	if len(r.Terminate.Actions) > 0 {
-		sig := r.Terminate.Actions[0].Signal
-		c.Cut = c.Cut || sig == proc.TERM && f.Process.DiesOfTerm || sig != 0 && sig != proc.TERM && !f.Process.catches(sig)
+	c.Cut = c.Busy || f.Process.JVM || f.Process.CutBefore || diesOfTerminate(f, r)
+	switch {
+	case f.Process.JVM: // Tomcat wakes its acceptor by connecting to itself
+	case c.Cut:
+		c.Linger = dyingTime
+	default:
+		c.Linger = servesOnAfter
 	}
 	if !c.Cut && givenTimeout(f) == nil && r.Drain.Until == "" {
-		c.Patience = requestPatience
+		c.Patience = LongPoll
 	}
 	return c
+}
+
+func diesOfTerminate(f Facts, r rules) bool {
+	sig := proc.TERM
+	if r.Terminate.Decided() {
+		if len(r.Terminate.Actions) == 0 || r.Terminate.Actions[0].Signal == 0 {
+			return false
+		}
+		sig = r.Terminate.Actions[0].Signal
+	}
+	if sig == proc.TERM || f.Process.ignores(sig) {
+		return f.Process.DiesOfTerm
+	}
+	return !f.Process.catches(sig)
 }
 
 func givenTimeout(f Facts) *time.Duration {
@@ -96,7 +117,7 @@ func holdClients(f Facts) []Action {
 		return nil
 	}
 	words := Words{Text: "hold new clients of " + strings.Join(f.Listens.Ports, " "), Label: "hold new clients"}
-	return []Action{Take{Words: words, Guard: Gate}}
+	return []Action{Take{Words: words, Guard: Gate, Instant: true}}
 }
 
 // outsideWarnings says what a drain from outside cannot do or see.

@@ -68,6 +68,11 @@ func ReadFlags(s orchestrate.Settings) (flags Flags, err error) {
 	if flags.Terminate.Actions, err = readSignal("--term", s.Term); err != nil {
 		return flags, err
 	}
+	if s.Until != "" {
+		if flags.Drain.Until, err = config.ParseCondition(s.Until); err != nil {
+			return flags, fault.In("--until", err)
+		}
+	}
 	if s.Kill != "" {
 		if flags.Kill, err = config.ParseKill(s.Kill); err != nil {
 			return flags, fault.In("--kill", err)
@@ -78,6 +83,8 @@ func ReadFlags(s orchestrate.Settings) (flags Flags, err error) {
 		return flags, fault.New("--parallel: %d is negative", s.Parallel).Try("give the most targets to stop at a time")
 	case s.Delay != nil && s.Parallel == 0:
 		return flags, fault.New("--delay is a pause between targets, and all would go at once").Try("add --parallel 1")
+	case s.Until != "" && flags.Drain.None:
+		return flags, fault.New("--until ends a drain, and --drain none leaves none").Try("drop one of them")
 	case s.DrainOnly && flags.Drain.None:
 		return flags, fault.New("--drain-only with --drain none leaves nothing to do").Try("drop one of them")
 	}

@@ -31,6 +31,8 @@ type wait struct {
 	began time.Time
 	// first has the requests that were in hand as the wait began and have yet to end. It is nil before the first look.
 	first map[uint64]firstRequest
+	// firstCount is the count of answers by which those of them that were in a queue with no names will have ended.
+	firstCount int
 	// firstEnded is when the last of those did, and quiet since when nothing has been waited for.
 	firstEnded, quiet time.Time
 	wasBusy           bool
@@ -120,7 +122,7 @@ func (t *Traffic) awaited(view traffic.View) (busy []traffic.Connection) {
 
 // judge reports whether the wait is over. gated says whether new clients are held.
 func (w *wait) judge(view traffic.View, busy []traffic.Connection, clients policy.Clients, gated bool) bool {
-	w.followFirst(busy, view.At)
+	w.followFirst(busy, view)
 	if len(busy) > 0 {
 		w.wasBusy, w.quiet = true, time.Time{}
 		// Only a server that would cut its requests is worth keeping from its signal until steady traffic has a gap.
@@ -134,7 +136,10 @@ func (w *wait) judge(view traffic.View, busy []traffic.Connection, clients polic
 }
 
 // followFirst strikes out the first requests as they end, though their connections may have another by then.
-func (w *wait) followFirst(busy []traffic.Connection, now time.Time) {
+func (w *wait) followFirst(busy []traffic.Connection, view traffic.View) {
+	if w.first == nil {
+		w.firstCount = view.Answered + len(busy)
+	}
 	left := map[uint64]firstRequest{}
 	for _, c := range busy {
 		request, among := w.first[c.Key]
@@ -142,13 +147,16 @@ func (w *wait) followFirst(busy []traffic.Connection, now time.Time) {
 			request, among = firstRequest{answers: c.Answers}, true
 		}
 		answered := request.answering || c.Answers > request.answers
+		if c.Key == 0 && view.Answered >= w.firstCount {
+			continue
+		}
 		if among && (!answered || c.Kind == traffic.Download) && c.Answers <= request.answers+1 {
 			request.answering = c.Kind == traffic.Download
 			left[c.Key] = request
 		}
 	}
 	if len(w.first) > 0 || w.first == nil {
-		w.firstEnded = now
+		w.firstEnded = view.At
 	}
 	w.first = left
 }

@@ -15,12 +15,8 @@ import (
 	"softstop.example/softstop/proc/traffic"
 )
 
-const (
-	// A server that still listens this long after its signal means to go on serving, unless it is known not to.
-	servesOnAfter, dyingTime = 250 * time.Millisecond, 3 * time.Second
-	// uploadPause is the silence after which a request that was let through is taken to have all come in.
-	uploadPause = 250 * time.Millisecond
-)
+// uploadPause is the silence after which a request that was let through is taken to have all come in.
+const uploadPause = 250 * time.Millisecond
 
 // Gate is the guard that holds a target's new clients. It opens by itself when the target stops listening, or goes on
 // listening after its signal.
@@ -30,9 +26,9 @@ type Gate struct {
 	Keep bool
 
 	traffic *Traffic
-	// whole is set while every new client of the target is held.
-	whole  atomic.Bool
-	opener atomic.Pointer[time.Timer]
+	// taken is set until the gate opens, and whole while it holds every new client of the target.
+	taken, whole atomic.Bool
+	opener       atomic.Pointer[time.Timer]
 
 	mu       sync.Mutex
 	gate     *gate.Gate
@@ -78,6 +74,7 @@ func (g *Gate) Take(context.Context) error {
 	if len(own) < len(tcp) {
 		err = errLent
 	}
+	g.taken.Store(true)
 	g.whole.Store(err == nil)
 	return err
 }
@@ -138,10 +135,8 @@ func (g *Gate) openSoon(stage policy.Stage, clients policy.Clients) {
 		g.openAfter(0)
 	case slices.Contains(stage.Actions, policy.Action(policy.Await{Until: config.Accepted})):
 		// Its own drain accepts no more.
-	case clients.Cut:
-		g.openAfter(dyingTime)
 	default:
-		g.openAfter(servesOnAfter)
+		g.openAfter(clients.Linger)
 	}
 }
 
@@ -174,6 +169,7 @@ func (g *Gate) open(keepRules bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.released, g.next = true, nil
+	g.taken.Store(false)
 	g.whole.Store(false)
 	switch {
 	case g.gate == nil:

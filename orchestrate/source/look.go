@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/traffic"
 )
@@ -49,7 +51,7 @@ func (t *Traffic) look() (view traffic.View, ok bool) {
 	if view.Listening && !t.stopping {
 		t.serving = view.At
 	}
-	if !view.Listening {
+	if !view.OnPorts && t.Gate.taken.Load() {
 		t.Gate.openAfter(0)
 	}
 	t.view = view
@@ -108,8 +110,32 @@ func (t *Traffic) Look() event.Progress {
 	progress.Clients = t.whoIs(accepted)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	progress.OnlyStreams = t.onlyStreams(view)
+	if progress.OnlyStreams && !t.last.OnlyStreams {
+		t.note("has only streams and long polls left, which are for the app behind it to end")
+	}
 	t.last = progress
 	return progress
+}
+
+// onlyStreams reports whether a draining proxy has nothing left that it can finish by itself.
+func (t *Traffic) onlyStreams(view traffic.View) bool {
+	if t.policy.Role != config.Proxy || t.now.Awaits != config.Drained || view.OnPorts || !view.Counted {
+		return false
+	}
+	var streams bool
+	for _, c := range view.Connections {
+		switch {
+		case c.Kind == traffic.Request && c.Silence >= policy.LongPoll, c.Kind == traffic.Stream:
+			streams = true
+		case c.Kind == traffic.Idle:
+			// A proxy closes what is really idle at its signal. A stream or a websocket is silent most of the time.
+			streams = streams || view.At.Sub(t.serving) > time.Second
+		default:
+			return false
+		}
+	}
+	return streams
 }
 
 func (t *Traffic) whoIs(accepted []proc.Socket) []string {

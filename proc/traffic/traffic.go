@@ -57,9 +57,10 @@ type Connection struct {
 // View is one look at a server.
 type View struct {
 	// At is when the look began.
-	At          time.Time
-	Listening   bool
-	Connections []Connection
+	At time.Time
+	// Listening means that any of its listeners is open, and OnPorts that one for TCP is.
+	Listening, OnPorts bool
+	Connections        []Connection
 	// Counted means that the TCP connections have counters, and so are not Opaque.
 	Counted bool
 	// Answered counts the requests that have been answered, or have ended, since the first look.

@@ -78,6 +78,7 @@ func (w *Watcher) Look() (View, error) {
 			w.take(r, &view)
 		}
 	}
+	view.Listening = view.OnPorts
 	err := w.lookAtOpaque(&view)
 	view.Answered, view.Counted = w.answered, w.network != nil
 	return view, err
@@ -121,7 +122,7 @@ func (w *Watcher) take(r reading, view *View) {
 		for i := range r.byPort[port] {
 			s := &r.byPort[port][i]
 			if s.State == sockdiag.Listen {
-				view.Listening = view.Listening || w.isListener(proc.SocketID(s.Inode))
+				view.OnPorts = view.OnPorts || w.isListener(proc.SocketID(s.Inode))
 			} else if w.cameIn(*s) {
 				rows = append(rows, s)
 			}
@@ -235,7 +236,9 @@ func (w *Watcher) lookAtOpaque(view *View) error {
 	}
 	owns, open := w.owner(), map[proc.SocketID]time.Time{}
 	for _, s := range all {
-		view.Listening = view.Listening || s.Listening && w.isListener(s.ID)
+		if s.Listening && w.isListener(s.ID) {
+			view.Listening, view.OnPorts = true, view.OnPorts || s.Path == "" && !s.UDP
+		}
 		if !slices.ContainsFunc(listeners, s.Accepted) || !owns(s.ID) {
 			continue
 		}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/history"
 	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/orchestrate/source"
@@ -83,10 +85,20 @@ func (s *System) Attach() func(context.Context) []string {
 		if now := s.Main.Again(); now.Continues(s.Main) {
 			facts.Process = Describe(s.Name, now)
 			facts.Process.DiesOfTerm = facts.Process.DiesOfTerm || inUse && now.DiesOfTerm()
+			// Only a server whose own handler may or may not finish its requests is worth a look at the history.
+			inDoubt := inUse && !facts.Process.DiesOfTerm && decided.Clients.Patience > 0 && policy.Has[policy.Take](decided.Drain)
+			facts.Process.CutBefore = inDoubt && cutBefore(s.Name)
 		}
 		s.decide(facts)
 		return notes
 	}
+}
+
+func cutBefore(name string) bool {
+	return slices.ContainsFunc(history.Past(name)[name], func(step history.PastStep) bool {
+		cut := slices.ContainsFunc(step.Losses, func(loss event.Loss) bool { return loss.Kind == event.LostRequests })
+		return cut && step.Outcome == event.Incomplete
+	})
 }
 
 // awaitHandlers lets a server that has only just started catch its profile's drain signals.

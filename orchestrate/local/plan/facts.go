@@ -4,6 +4,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"softstop.example/softstop/orchestrate/action"
 	"softstop.example/softstop/orchestrate/config"
@@ -67,8 +68,9 @@ func supervisorFacts(c *supervisor.Control) *policy.Supervisor {
 	return facts
 }
 
-// StopsBy says in a few words how a process would be stopped.
-func StopsBy(f *find.Finder, found find.Found, flags policy.Flags) string {
+// StopsBy says in a few words how a process would be stopped. ports are those that it listens on.
+func StopsBy(f *find.Finder, found find.Found, ports []string, flags policy.Flags) string {
 	facts, _ := gather(f, found, event.VerbStop, flags)
+	facts.Listens.Ports = slices.DeleteFunc(slices.Clone(ports), func(port string) bool { return strings.HasSuffix(port, "/udp") })
 	return policy.Decide(facts).Brief()
 }

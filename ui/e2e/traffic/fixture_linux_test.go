@@ -126,9 +126,10 @@ func (s *server) awaitBegun(n int) {
 // softstop calls softstop on the server, as root or as the server's own user.
 func (s *server) softstop(root bool, args ...string) *e2e.Call {
 	cmd := e2e.Command(s.t, append(args, "--json", strconv.Itoa(s.PID))...)
+	// The servers have one name, and none is to be judged by the history of another.
+	cmd.Dir, cmd.Env = s.dir, append(os.Environ(), "XDG_STATE_HOME="+proctest.Dir(s.t)+"/state")
 	if !root {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: proctest.Nobody(s.t)}
-		cmd.Dir, cmd.Env = s.dir, append(os.Environ(), "XDG_STATE_HOME="+s.dir+"/state")
 	}
 	return e2e.Start(s.t, cmd)
 }

@@ -33,6 +33,7 @@ const address = process.argv[2]
 if (address === 'inherited') server.listen({fd: 3})
 else server.listen(isNaN(address) ? {path: address} : {port: address, host: given('ipv6') ? '::1' : '127.0.0.1'})
 
+if (given('exit')) process.on('SIGTERM', () => process.exit())
 if (given('close')) {
   process.on('SIGTERM', () => {
     streams.forEach(response => response.end('data: bye\n\n', () => server.closeIdleConnections()))
