@@ -79,7 +79,7 @@ func (s *Service) placeIn(dir string) {
 	may := func(path string, mode uint32) bool {
 		return isLine(path) && inside.View{User: o.User}.Do(func(string) error { return unix.Faccessat(unix.AT_FDCWD, path, mode, unix.AT_EACCESS) }) == nil
 	}
-	s.Dir = cmp.Or(dir, o.Dir)
+	s.Dir = cmp.Or(dir, o.Dir, o.Process.Cwd())
 	if !may(s.Dir, unix.X_OK) {
 		s.todo("check its dir: it runs in %q, which it could not be started in", s.Dir)
 		s.Dir = "/"
