@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"io/fs"
+	"math"
 	"os"
 	"strings"
 	"syscall"
@@ -23,22 +24,49 @@ type Writes struct {
 // WritesOf reads the counters before the sizes, so a line that is logged in between never passes for other writing.
 func WritesOf(processes []*Process) (w Writes) {
 	for _, p := range processes {
-		text, _ := procfs.Read(p.PID, "io", nil)
-		for line := range bytes.Lines(text) {
-			key, value, _ := bytes.Cut(line, []byte(": "))
-			switch string(key) {
-			case "wchar":
-				w.Bytes += procfs.Decimal(value)
-			case "syscw":
-				w.Calls += procfs.Decimal(value)
-			}
-		}
+		written, calls := readCounters(p.PID, "io")
+		w.Bytes, w.Calls = w.Bytes+written, w.Calls+calls
 	}
 	seen := map[uint64]bool{}
 	for _, p := range processes {
 		w.addFiles(p.PID, seen)
 	}
 	return w
+}
+
+func readCounters(pid int, file string) (written, calls int64) {
+	text, _ := procfs.Read(pid, file, nil)
+	for line := range bytes.Lines(text) {
+		switch key, value, _ := bytes.Cut(line, []byte(": ")); string(key) {
+		case "wchar":
+			written = procfs.Decimal(value)
+		case "syscw":
+			calls = procfs.Decimal(value)
+		}
+	}
+	return written, calls
+}
+
+// WrittenByHooks returns the bytes that a JVM's running shutdown hooks have written. They are the threads that are no
+// older than the one which handles TERM, softstop's own aside.
+func (p *Process) WrittenByHooks() (total int64) {
+	tasks, _ := os.ReadDir(procfs.Path(p.PID, "task"))
+	threads, since := map[string]procfs.Stat{}, int64(math.MaxInt64)
+	for _, task := range tasks {
+		text, _ := procfs.Read(p.PID, "task/"+task.Name()+"/stat", nil)
+		thread, _ := procfs.ParseStat(text)
+		threads[task.Name()] = thread
+		if thread.Comm == "SIGTERM handler" {
+			since = min(since, thread.Start)
+		}
+	}
+	for id, thread := range threads {
+		if thread.Start >= since && !strings.HasPrefix(thread.Comm, "softstop") && thread.Comm != "Attach Listener" {
+			written, _ := readCounters(p.PID, "task/"+id+"/io")
+			total += written
+		}
+	}
+	return total
 }
 
 func (w *Writes) addFiles(pid int, seen map[uint64]bool) {

@@ -92,7 +92,7 @@ func (a *Activity) lookForFinishing() {
 	if !a.Unknown || !terminating || a.Main.Ignores(proc.TERM) {
 		return
 	}
-	now := readTree(a.Members(), a.Reports || a.Main.IsJava())
+	now := readTree(a.Main, a.Members(), a.Reports)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.finishing.add(now)

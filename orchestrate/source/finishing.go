@@ -19,9 +19,6 @@ type reading struct {
 	// workers counts the processes, or their threads.
 	workers int
 	proc.Writes
-	// chatty marks a program whose threads end and whose sockets are written to even when it is stuck: a JVM, or an app
-	// that reports. Only its processes and its open files are evidence.
-	chatty bool
 }
 
 // finishing tells a program that is still finishing its work after TERM from one that is stuck.
@@ -38,9 +35,20 @@ type finishing struct {
 	signed time.Time
 }
 
-func readTree(members []*proc.Process, chatty bool) reading {
-	r := reading{at: time.Now(), workers: len(members), Writes: proc.WritesOf(members), chatty: chatty}
-	if !chatty {
+// readTree allows for a JVM, or an app that reports, whose threads end and whose sockets are written to even when it
+// is stuck. Of those only the processes, the open files and a JVM's hooks are evidence.
+func readTree(main *proc.Process, members []*proc.Process, reports bool) reading {
+	r := reading{at: time.Now(), workers: len(members)}
+	switch {
+	case main.IsJava():
+		hooks := main.WrittenByHooks()
+		r.Writes = proc.WritesOf(members)
+		r.Bytes, r.EventFD = hooks, false
+	case reports:
+		r.Writes = proc.WritesOf(members)
+		r.Bytes = 0
+	default:
+		r.Writes = proc.WritesOf(members)
 		for _, p := range members {
 			r.workers += max(0, procfs.Threads(p.PID)-1)
 		}
@@ -74,7 +82,7 @@ func (f *finishing) showsWrite(r reading) bool {
 	// A file that is opened for each write shows only in the counters, and so does a runtime that wakes itself.
 	bytes := r.Bytes - r.Logged - f.unlogged
 	wakeUps := bytes <= calls || r.EventFD && bytes%8 == 0 && bytes <= 8*calls
-	return !r.chatty && calls > 0 && !wakeUps
+	return calls > 0 && !wakeUps
 }
 
 // earned returns the deadline that the signs have earned, and why. What happens in the first half of a stage is only the

@@ -11,7 +11,6 @@ func TestWhatEarnsTimeAfterTerm(t *testing.T) {
 	const looks, timeout = 50, 10 * time.Second
 	type at = func(look int64) reading
 	writes := func(w proc.Writes) reading { return reading{workers: 1, Writes: w} }
-	chatty := func(w proc.Writes) reading { return reading{workers: 1, Writes: w, chatty: true} }
 	for _, c := range []struct {
 		name  string
 		at    at
@@ -23,8 +22,7 @@ func TestWhatEarnsTimeAfterTerm(t *testing.T) {
 		{"writes that ended early", func(n int64) reading { return writes(proc.Writes{Bytes: min(n, 20) * 99, Calls: min(n, 20)}) }, false},
 		{"a log", func(n int64) reading { return writes(proc.Writes{Bytes: n * 99, Calls: n, Logged: n * 99}) }, false},
 		{"wake-ups", func(n int64) reading { return writes(proc.Writes{Bytes: n * 8, Calls: n, EventFD: true}) }, false},
-		{"a JVM's heartbeats", func(n int64) reading { return chatty(proc.Writes{Bytes: n * 99, Calls: n}) }, false},
-		{"a JVM's open file", func(n int64) reading { return chatty(proc.Writes{Bytes: n * 99, Calls: n, Modified: n}) }, true},
+		{"an open file", func(n int64) reading { return writes(proc.Writes{Calls: n, Modified: n}) }, true},
 		{"a file that another writes", func(n int64) reading { return writes(proc.Writes{Modified: n}) }, false},
 		{"jobs ending", func(n int64) reading { return reading{workers: int(9 - n/20)} }, true},
 		{"idle workers leaving", func(n int64) reading { return reading{workers: int(9 - min(n, 5))} }, false},

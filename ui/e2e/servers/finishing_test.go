@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 
@@ -28,6 +29,18 @@ time.sleep(600)
 	return s, strconv.Itoa(s.PID)
 }
 
+func (s *server) earnsTime(pid string) {
+	t := s.t
+	t.Helper()
+	call := stop(t, "--term-timeout", "3s", pid)
+	first := await(t, call, "the terminate stage begins", func(e event.Stage) bool { return e.Stage == report.Terminate })
+	await(t, call, "the deadline moves", func(e event.Stage) bool {
+		return e.Stage == report.Terminate && e.Deadline.After(first.Is.Deadline)
+	})
+	s.release()
+	call.Exits(0).Says("is still").Ends("", event.Stopped)
+}
+
 func TestAProgramThatIsStillFinishingEarnsTime(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ setUp, step string }{
@@ -41,13 +54,7 @@ func TestAProgramThatIsStillFinishingEarnsTime(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, pid := finisher(t, c.setUp, c.step)
-			call := stop(t, "--term-timeout", "3s", pid)
-			first := await(t, call, "the terminate stage begins", func(e event.Stage) bool { return e.Stage == report.Terminate })
-			await(t, call, "the deadline moves", func(e event.Stage) bool {
-				return e.Stage == report.Terminate && e.Deadline.After(first.Is.Deadline)
-			})
-			s.release()
-			call.Exits(0).Says("is still").Ends("batch.py", event.Stopped)
+			s.earnsTime(pid)
 		})
 	}
 }
@@ -62,9 +69,49 @@ func TestAProgramThatShowsNothingIsKilledOnTime(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			_, pid := finisher(t, "", step)
-			call := stop(t, "--term-timeout", "3s", pid).Exits(4)
-			call.Ends("batch.py", event.Killed)
-			proctest.Equal(t, "how many stages were announced", len(e2e.All[event.Stage](call, "")), 2)
+			isKilledOnTime(t, pid)
 		})
 	}
+}
+
+func isKilledOnTime(t *testing.T, pid string) {
+	t.Helper()
+	call := stop(t, "--term-timeout", "3s", pid).Exits(4)
+	call.Ends("", event.Killed)
+	stages := e2e.All[event.Stage](call, "")
+	stages = slices.DeleteFunc(stages, func(e e2e.Timed[event.Stage]) bool { return e.Is.Stage != report.Terminate })
+	proctest.Equal(t, "how many deadlines the terminate stage had", len(stages), 1)
+}
+
+// flusher has a thread that writes all the time, and a hook that waits for the file "go", writing or not.
+const flusher = `import java.nio.file.*;
+class Flusher {
+	static void repeat(String file) {
+		try {
+			for (; !Files.exists(Path.of("go")); Thread.sleep(100)) {
+				if (file != null) Files.writeString(Path.of(file), "item 12\n");
+			}
+		} catch (Exception e) {
+			throw new IllegalStateException(e);
+		}
+	}
+	public static void main(String[] args) {
+		Runtime.getRuntime().addShutdownHook(new Thread(() -> repeat(args.length > 0 ? args[0] : null)));
+		System.out.println("ready");
+		repeat("heartbeat");
+	}
+}`
+
+func TestAJVMEarnsTimeByItsHooksWritesAndNotByItsHeartbeat(t *testing.T) {
+	t.Parallel()
+	start := func(args ...string) (s *server, pid string) {
+		s = newServer(t).write("Flusher.java", flusher)
+		s.Process = proctest.Start(t, s.command(nil, "java", append([]string{"-XX:TieredStopAtLevel=1", "Flusher.java"}, args...)...))
+		s.Await(t, "ready")
+		return s, strconv.Itoa(s.PID)
+	}
+	writing, pid := start("ledger")
+	writing.earnsTime(pid)
+	_, pid = start()
+	isKilledOnTime(t, pid)
 }
