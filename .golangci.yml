@@ -5,6 +5,9 @@ run:
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, unconvert, unparam, wastedassign]
+  settings:
+    misspell:
+      ignore-rules: [mosquitto]
   exclusions:
     presets: [std-error-handling]
 issues:
