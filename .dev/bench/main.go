@@ -36,6 +36,7 @@ func rows() []row {
 	return []row{
 		{"name", "find", findName}, {"match", "find", findMatch}, {"port", "find", findPort}, {"conns", "find", findBusyPort},
 		{"one", "stop", stopOne}, {"ten", "stop", stopTen}, {"thousand", "stop", stopThousand}, {"app", "stop", stopApp},
+		{"answer", "traffic", termAfterAnswer}, {"look", "traffic", lookAtConnections}, {"unused", "traffic", stopIdleServer},
 		{"classic", "slow", stopAppByScript}, {"kill", "console", killOnTime},
 		{"screen", "console", firstScreen}, {"idle", "slow", idleConsole}, {"latency", "console", latency},
 		{"status", "scale", scaleStatus}, {"start", "scale", scaleStart}, {"restart", "scale", scaleRestart},
@@ -74,6 +75,10 @@ func chosen() (list []row) {
 }
 
 func main() {
+	if filepath.Base(os.Args[0]) == appName && len(os.Args) > 1 {
+		runResponder()
+		return
+	}
 	if filepath.Base(os.Args[0]) == appName {
 		runApp()
 		return

@@ -29,7 +29,8 @@ func (c *call) flags() (selecting, stopping, output *pflag.FlagSet) {
 	flags.Var(word{&c.remote.Remote}, "remote", "the `COMMAND` on other hosts (default softstop)")
 	flags = stopping
 	flags.Var(word{&settings.Drain}, "drain", "the drain stage's `SIGNAL`, or none")
-	flags.Var(duration{&settings.DrainTimeout}, "drain-timeout", "the drain stage's `TIME` (default 10s)")
+	flags.Var(word{&settings.Until}, "until", "the `CONDITION` that ends the drain: answered, no-connections, idle or exit")
+	flags.Var(duration{&settings.DrainTimeout}, "drain-timeout", "the drain stage's `TIME` (default 10s; 30s from outside)")
 	flags.Var(word{&settings.Term}, "term", "the terminate stage's `SIGNAL` (default TERM)")
 	flags.Var(duration{&settings.TermTimeout}, "term-timeout", "the terminate stage's `TIME` (default 10s)")
 	flags.Var(word{&settings.Kill}, "kill", "`WHEN` to kill: auto (all but data stores), always or never")
