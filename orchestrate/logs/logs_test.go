@@ -207,6 +207,7 @@ func TestALogWithANewNameEachDayIsFollowed(t *testing.T) {
 }
 
 func TestRootReadsWithTheRightsOfTheProcess(t *testing.T) {
+	proctest.NeedNamespaces(t)
 	nobody, secret := proctest.Nobody(t), filepath.Join(proctest.Dir(t), "secret")
 	proctest.Must(t, os.WriteFile(secret, []byte("root's\n"), 0o600))
 	dir, find := writer(t, nobody, `mkdir own; exec >own/app.log; echo a; eval "$stay"`)

@@ -124,6 +124,7 @@ var sources = sync.OnceValue(func() error { return os.CopyFS("/tmp/service", os.
 // java is the command for testdata/Service.java, up to its last options and its name.
 func java(t *testing.T) string {
 	t.Helper()
+	proctest.NeedNamespaces(t)
 	if err := sources(); err != nil {
 		t.Fatal(err)
 	}
