@@ -26,7 +26,7 @@ type ledger struct {
 func (r *runner) settle() Account {
 	ctx, cancel := context.WithTimeout(context.Background(), settlePatience)
 	defer cancel()
-	sum := Account{Saw: []event.Source{}, Lost: slices.Concat(r.exitLosses(), r.ledger.lost)}
+	sum := Account{Saw: []event.Source{}, Lost: slices.Clone(r.ledger.lost)}
 	for _, source := range r.Sources {
 		account := source.Settle(ctx, r.life.Gone())
 		sum.Saw = append(sum.Saw, account.Saw...)
@@ -34,10 +34,16 @@ func (r *runner) settle() Account {
 		sum.Cut = append(sum.Cut, account.Cut...)
 		sum.Busy = append(sum.Busy, account.Busy...)
 	}
+	// A source that knows who has killed it says more than the exit does.
+	if !slices.ContainsFunc(sum.Lost, isKill) {
+		sum.Lost = slices.Concat(r.exitLosses(), sum.Lost)
+	}
 	r.Deadline = time.Time{}
 	r.takeNews()
 	return sum
 }
+
+func isKill(loss event.Loss) bool { return loss.Kind == event.LostKill }
 
 // exitLosses judges how the processes have ended.
 func (r *runner) exitLosses() (losses []event.Loss) {
@@ -94,6 +100,10 @@ func (r *runner) verdict() event.Result {
 		result.Losses = slices.Concat(killed, result.Losses)
 	case len(result.Losses) > 0:
 		result.Outcome, result.Reason = event.Incomplete, words.Few(texts(result.Losses), "; ")
+		if evidence := r.inquiry.best; evidence != nil && slices.ContainsFunc(result.Losses, isKill) {
+			result.Reason += "; " + evidence.Line
+			result = r.withEvidence(*evidence, result)
+		}
 	case result.Unseen():
 		result.Reason = "its work could not be seen"
 	}

@@ -89,3 +89,8 @@ func ExitedWithError(who string, code int) Loss {
 
 // KilledStuck is the loss of the processes that needed KILL. why is what they were waiting for.
 func KilledStuck(processes int, why string) Loss { return Loss{LostKill, processes, why} }
+
+// KilledBySupervisor is the loss of a main process that has run out of its supervisor's time.
+func KilledBySupervisor(name string) Loss {
+	return Loss{LostKill, 1, name + " killed it at its stop timeout"}
+}

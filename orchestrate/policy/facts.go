@@ -62,20 +62,6 @@ type Process struct {
 func (p Process) catches(sig proc.Signal) bool { return sig.In(p.Caught) }
 func (p Process) ignores(sig proc.Signal) bool { return sig.In(p.Ignored) }
 
-// Supervisor is what would start the target again.
-type Supervisor struct {
-	Name string
-	// Once keeps it from doing so, and Stop has it stop the target. Either may be nil.
-	Once *Take
-	Stop *SupervisorStop
-	// Wrapped means that Stop would signal a wrapper and not the target, so it runs only once that has gone.
-	Wrapped bool
-	// Signal is what Stop sends first, and KillsAfter when it kills. Each is 0 if it is not known.
-	Signal     proc.Signal
-	KillsAfter time.Duration
-	Warnings   []string
-}
-
 // Attach is what attach has shown of a JVM.
 type Attach struct {
 	HandlesUSR2 bool

@@ -58,13 +58,6 @@ func runit(f *policy.Facts) {
 	f.Supervisor = &policy.Supervisor{Name: "runit", Once: &policy.Take{Words: policy.Say("sv once"), Guard: policy.Once}}
 }
 
-func supervised(killsAfter time.Duration) given {
-	return func(f *policy.Facts) {
-		stop := &policy.SupervisorStop{Words: policy.Say("ctl stop")}
-		f.Supervisor = &policy.Supervisor{Name: "unit", Stop: stop, Signal: proc.TERM, KillsAfter: killsAfter}
-	}
-}
-
 func decide(facts []given) policy.Policy {
 	f := policy.Facts{Verb: event.VerbStop, Process: policy.Process{Name: "app", Caught: mask(proc.TERM), Settled: true}}
 	for _, add := range facts {
@@ -116,8 +109,6 @@ func TestDecide(t *testing.T) {
 		{"a JVM without attach", []given{jvm, noAttach}, plain, "without attach"},
 		{"USR2 on trust", []given{jvm, noAttach, flags(usr2)}, "USR2 10s | TERM 10s | KILL 5s", "by flag"},
 		{"runit", []given{runit}, "- | sv once, TERM 10s | sv once, KILL 5s", ""},
-		{"a patient supervisor", []given{supervised(time.Minute)}, "- | ctl stop 1m0s | KILL 5s", "unit"},
-		{"a hasty supervisor", []given{supervised(time.Second)}, "- | TERM, until exit, ctl stop 10s | KILL 5s", "would kill it after 1s"},
 		{"drain only", []given{reports, drainOnly}, "socket request 10s", ""},
 		{"PID 1", []given{pid1, drainOnly}, "-", "[] PID 1 is never signalled"},
 		{"kill", []given{reports, verb(event.VerbKill)}, "KILL 5s", ""},

@@ -12,6 +12,8 @@ import (
 type rules struct {
 	config.Rules
 	drainFrom, terminateFrom origin
+	// sparedBy is the supervisor, if it is the level that has turned the kill off.
+	sparedBy string
 }
 
 // origin is the level that has given a stage its actions.
@@ -22,14 +24,12 @@ type origin struct {
 	text string
 }
 
-// merge lays the profile over the defaults, the file over that, and the flags over all.
+// merge lays each of these over the one before: the defaults, the profile, the supervisor, the file and the flags.
 func merge(f Facts) rules {
 	r := rules{Rules: config.Rules{Role: config.App, Kill: config.KillAuto}}
 	r.Drain.Timeout, r.Terminate.Timeout = new(defaultTimeout), new(defaultTimeout)
 	r.lay(f.Profile.Rules, origin{text: "by the " + f.Profile.Name + " profile"})
-	if f.Supervisor != nil {
-		r.Terminate.Timeout = new(max(*r.Terminate.Timeout, f.Supervisor.KillsAfter))
-	}
+	r.laySupervisor(f)
 	r.lay(f.Service.Rules, origin{operator: true, text: "by " + f.Service.Name})
 	r.lay(f.Flags.Rules, origin{operator: true, text: "by flag"})
 	return r
@@ -44,10 +44,15 @@ func (r *rules) lay(level config.Rules, from origin) {
 	if level.Terminate.Decided() {
 		r.terminateFrom = from
 	}
+	if level.Kill != "" {
+		r.sparedBy = ""
+	}
 }
 
 func (r rules) spared() string {
 	switch {
+	case r.sparedBy != "":
+		return r.sparedBy + " never kills it"
 	case r.Kill == config.KillNever:
 		return "it is never killed, as asked"
 	case r.Kill == config.KillAuto && r.Role == config.Store:

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
 
 	"softstop.example/softstop/orchestrate/config"
@@ -28,22 +27,6 @@ func warnings(f Facts, r rules, p Policy) []string {
 	}
 	if r.Drain.Until == config.Idle && r.Idle == nil {
 		list = append(list, "its drain waits until idle, but no idle pattern is set, so it will take its whole time")
-	}
-	return list
-}
-
-func supervisorWarnings(f Facts, p Policy) []string {
-	s := f.Supervisor
-	if s == nil {
-		return nil
-	}
-	list := slices.Clone(s.Warnings)
-	cutsShort := s.KillsAfter > 0 && s.KillsAfter < p.Terminate.Timeout
-	switch {
-	case s.Wrapped && s.Stop != nil:
-		list = append(list, s.Stop.Text+" follows once it has gone")
-	case cutsShort && !Has[Signal](p.Terminate):
-		list = append(list, fmt.Sprintf("the supervisor kills it after %s of the terminate stage; what needs longer belongs in a drain", s.KillsAfter))
 	}
 	return list
 }

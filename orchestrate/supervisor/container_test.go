@@ -45,7 +45,7 @@ func TestPodmanLooksThroughAnInit(t *testing.T) {
 	proctest.Need(t, "catatonit")
 	container, pid := podman(t, "--restart=always --init", "sleep", "600")
 	c := controlled(t, pid, true)
-	proctest.Equal(t, "wrapped", c.Wrapped, false)
+	proctest.Equal(t, "wrapped", c.StopsAfterExit, false)
 
 	proctest.Start(t, exec.Command("podman", "exec", container.Name, "sleep", "601"))
 	var visitor []*proc.Process
@@ -66,7 +66,7 @@ func TestPodmanStopsAfterTheServerUnderAShellHasExited(t *testing.T) {
 	container, pid := podman(t, "--restart=always", "sh", "-c", "sleep 600; true")
 	refused(t, pid, true, "may not be killed")
 	c := controlled(t, pid, false)
-	proctest.Equal(t, "wrapped", c.Wrapped, true)
+	proctest.Equal(t, "wrapped", c.StopsAfterExit, true)
 	terminate(t, pid)
 	proctest.Must(t, c.RunStop(t.Context(), nil))
 	proctest.Equal(t, "state", container.Inspect("State.Status"), "exited")

@@ -49,9 +49,9 @@ type Control struct {
 	// Stop is the supervisor's own stop, where the service needs it. It runs even if the drain has already ended the
 	// process, and once more if the service comes back. It is run through RunStop.
 	Stop *action.Command
-	// Wrapped means that Stop would not reach the target with a signal that it can act on. So the target is signalled
+	// StopsAfterExit means that Stop would not reach the target with a signal that it can act on. So the target is signalled
 	// as usual, and Stop runs only once it has gone.
-	Wrapped bool
+	StopsAfterExit bool
 	// Start is run through RunStart.
 	Start *action.Command
 	// Launcher is the program above the target that the supervisor follows, if that is no shell or known wrapper.

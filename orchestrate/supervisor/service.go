@@ -130,7 +130,7 @@ func (l *lineage) control(s service) (*Control, error) {
 	case !s.wantsStop():
 	case s.stop != nil && s.stopIsSafe(l.spared):
 		c.useStop(s)
-	case s.restarts != always:
+	case s.restarts != always, s.reach == launched:
 		c.bypassStop(s)
 	case s.stop == nil:
 		return nil, fault.New("%s would be started again as %s, and %v", l.main, s.name, s.unusable).Try("run: %s", s.byHand)
@@ -171,7 +171,7 @@ func (c *Control) useStop(s service) {
 	throughWrapper := s.reach == wrapped && s.Procedure != "" && s.Broadcasts
 	reaches := s.reach == direct || throughWrapper
 	onlyKills := s.Signal == proc.KILL && s.Procedure == ""
-	c.Wrapped = !reaches || onlyKills || s.signalsNothing
+	c.StopsAfterExit = !reaches || onlyKills || s.signalsNothing
 	if s.kills {
 		c.KillsAfter = s.killsAfter
 	}
@@ -186,7 +186,7 @@ func (c *Control) bypassStop(s service) {
 	if s.Procedure != "" {
 		c.warn("it is signalled directly and not by its %s, because %s", s.Procedure, why)
 	}
-	if s.restarts == maybe {
+	if s.restarts != never {
 		c.Respawn = s.watch
 		c.warn("%s may start it again: it is signalled directly, because %s", s.name, why)
 	}

@@ -46,7 +46,7 @@ func TestSupervisord(t *testing.T) {
 		pid := running(t, dir+"/web")
 		c := controlled(t, pid, false)
 		holds(t, c.Stop.String(), "supervisorctl -c "+dir+"/s.conf stop web")
-		if c.Name != "supervisord program web" || c.KillsAfter != 7*time.Second || c.Wrapped {
+		if c.Name != "supervisord program web" || c.KillsAfter != 7*time.Second || c.StopsAfterExit {
 			t.Fatalf("%+v", c)
 		}
 		hasSettings(t, c, Settings{Signal: proc.INT, Timeout: 7 * time.Second, OKExit: []int{0, 2}})
@@ -96,7 +96,7 @@ func TestSupervisord(t *testing.T) {
 	t.Run("under a wrapper", func(t *testing.T) {
 		pid := running(t, dir+"/inner")
 		c := controlled(t, pid, false)
-		if !c.Wrapped {
+		if !c.StopsAfterExit {
 			t.Fatalf("%+v would orphan the server", c)
 		}
 		for _, respawnFirst := range []bool{false, true} {

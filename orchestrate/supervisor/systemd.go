@@ -70,7 +70,7 @@ func (u unitAnswer) readNotify(s *service) {
 	if !notifies && s.Procedure == "" {
 		return
 	}
-	s.unit = &Unit{answer: u, Extendable: notifies && !s.NeverKills && maySpeakForOthers()}
+	s.unit = &Unit{answer: u, Timeout: s.Timeout, Notified: notifies, Extendable: notifies && !s.NeverKills && maySpeakForOthers()}
 	// Once it has sent STOPPING=1, its timeout runs as if systemctl stop had been called.
 	s.timesItself = notifies && !s.unit.Extendable
 	if s.unit.Extendable && s.reach == direct {

@@ -76,7 +76,7 @@ func TestSystemdSettings(t *testing.T) {
 func TestAStopThatWouldNotAskTheTargetComesAfterItsExit(t *testing.T) {
 	for _, settings := range []string{"KillSignal=SIGKILL", "KillMode=none"} {
 		_, pid := startUnit(t, supervisortest.Systemd(t), "WEB", "Restart=always\n"+settings)
-		proctest.Equal(t, settings, controlled(t, pid, false).Wrapped, true)
+		proctest.Equal(t, settings, controlled(t, pid, false).StopsAfterExit, true)
 	}
 }
 
@@ -127,7 +127,7 @@ func TestSystemdStopsOnlyForItsMainProcess(t *testing.T) {
 	signalled(t, controlled(t, start(`/bin/sh -c 'sleep 600 & WEB; true'`, ""), false), true, "only a part of systemd unit")
 
 	inner := start(`/bin/sh -c 'WEB; true'`, "KillMode=mixed\nTimeoutStopSec=infinity")
-	proctest.Equal(t, "wrapped", controlled(t, inner, false).Wrapped, true)
+	proctest.Equal(t, "wrapped", controlled(t, inner, false).StopsAfterExit, true)
 	refused(t, inner, true, "SendSIGKILL=no")
 
 	web := server(t, folder(t), "web")

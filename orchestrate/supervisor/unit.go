@@ -5,11 +5,15 @@ import (
 	"time"
 )
 
+const maxStatus = 200
+
 // Unit is a systemd unit as it stops.
 type Unit struct {
 	answer unitAnswer
-	// Extendable means that Extend works.
-	Extendable bool
+	// Timeout is its TimeoutStopSec.
+	Timeout time.Duration
+	// Notified means that the service can send it messages, and Extendable that softstop can do so in its name.
+	Notified, Extendable bool
 }
 
 // UnitState is a unit at one moment.
@@ -18,15 +22,22 @@ type UnitState struct {
 	Status string
 	// Stopping means that systemd's stop timeout runs, and has not run out.
 	Stopping bool
+	// Killed means that systemd's timeout has run out, and that KILL has ended the main process.
+	Killed bool
 }
 
 // State asks systemd.
 func (u *Unit) State() (UnitState, error) {
-	now, err := u.answer.show("MainPID,SubState,StatusText")
-	if err != nil || now.mainPID() != u.answer.is.mainPID() {
+	now, err := u.answer.show("MainPID,SubState,StatusText,Result,ExecMainStatus")
+	if err != nil {
 		return UnitState{}, err
 	}
-	return UnitState{Status: now["StatusText"], Stopping: now["SubState"] == "stop" || now["SubState"] == "stop-sigterm"}, nil
+	state := UnitState{Killed: now["Result"] == "timeout" && now["ExecMainStatus"] == "9"}
+	if now.mainPID() == u.answer.is.mainPID() {
+		state.Status = fmt.Sprintf("%.*s", maxStatus, now["StatusText"])
+		state.Stopping = now["SubState"] == "stop" || now["SubState"] == "stop-sigterm"
+	}
+	return state, nil
 }
 
 // Extend asks systemd, in the service's name, to let it run for at least this long from now. It never shortens a

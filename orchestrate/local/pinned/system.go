@@ -24,9 +24,10 @@ type System struct {
 	// Dir is where the file's commands run.
 	Dir     string
 	Control *supervisor.Control
+	// Unit is set where systemd has a part in the stop.
+	Unit    *supervisor.Unit
 	Wrapper *Wrapper
-	// Parent is a process that may start the target again: a shell loop, or the master of a worker.
-	Parent *proc.Process
+	Parent  *Parent
 	// Planned reports whether a process belongs to a target of the same plan.
 	Planned func(pid int) bool
 
@@ -109,6 +110,9 @@ func (s *System) Wire(spec *engine.Spec, facts policy.Facts, crowd int) policy.P
 	}
 	if facts.Verb == event.VerbWatch {
 		spec.Sources = append(spec.Sources, &source.Elsewhere{Main: s.Main, Reports: &s.Reports})
+	}
+	if s.Unit != nil {
+		spec.Sources = append(spec.Sources, &source.Unit{Unit: s.Unit, Spared: p.Spared != ""})
 	}
 	if s.Control != nil {
 		spec.Guards[policy.Once] = once{s.Control}

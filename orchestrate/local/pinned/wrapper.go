@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"softstop.example/softstop/proc"
+	"softstop.example/softstop/proc/script"
 )
 
 // wrapperGrace is how long a wrapper has to exit by itself after its servers.
@@ -35,7 +36,7 @@ type Wrapper struct {
 
 // PinWrapper pins a wrapper over some servers, which foreign must leave out.
 func PinWrapper(table *proc.Table, main *proc.Process, servers []*proc.Process, foreign func(*proc.Process) bool) (w *Wrapper, err error) {
-	w = &Wrapper{Main: main, loops: Loops(main), pinned: time.Now()}
+	w = &Wrapper{Main: main, loops: script.Of(main).Loops(), pinned: time.Now()}
 	w.Forwards = len(servers) == 1 && servers[0].Stat().PPID == main.PID && trapsToForward(main)
 	w.servers.Store(int64(len(servers)))
 	w.tree, err = pinTree(table, main, foreign, w.exits.exited)

@@ -51,14 +51,14 @@ func masterOf(f *find.Finder, p *proc.Process, known *config.Profile) *proc.Proc
 	return parent
 }
 
-func supervisorFacts(c *supervisor.Control) *policy.Supervisor {
-	if c == nil {
-		return nil
-	}
+func supervisorFacts(c *supervisor.Control, hasChildren bool) *policy.Supervisor {
 	words := func(command *action.Command, verb string) policy.Words {
 		return policy.Words{Text: command.String(), Label: path.Base(command.Argv[0]) + " " + verb}
 	}
-	facts := &policy.Supervisor{Name: c.Name, Wrapped: c.Wrapped, Signal: c.Signal, KillsAfter: c.KillsAfter, Warnings: c.Warnings}
+	facts := &policy.Supervisor{
+		Name: c.Name, Settings: c.Settings, StopsAfterExit: c.StopsAfterExit, KillsAfter: c.KillsAfter, CutsAfter: c.CutsAfter,
+		Notified: c.Unit != nil && c.Unit.Notified, HasChildren: hasChildren, Warnings: c.Warnings,
+	}
 	if c.Hold != nil {
 		facts.Once = &policy.Take{Words: words(c.Hold, "once"), Guard: policy.Once, Required: true}
 	}

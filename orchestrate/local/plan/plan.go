@@ -64,8 +64,8 @@ type planner struct {
 	members map[int]bool
 
 	// mu guards what the work on several targets at once finds out.
-	mu    sync.Mutex
-	loops map[*proc.Process]bool
+	mu        sync.Mutex
+	ancestors map[*proc.Process]*ancestor
 	// nested are the services that have turned up under a target. Once all is pinned, no more are noted.
 	nested []*proc.Process
 	pinned bool
@@ -89,7 +89,7 @@ func Make(sys proc.Backend, file *config.File, profiles *profile.Set, request or
 		last := time.Now().After(settled)
 		p := &planner{
 			Finder: find.New(sys, file, profiles), Request: request, flags: flags, plan: &Plan{},
-			members: map[int]bool{}, loops: map[*proc.Process]bool{},
+			members: map[int]bool{}, ancestors: map[*proc.Process]*ancestor{},
 		}
 		if err = p.make(); err == nil {
 			return p.plan, nil

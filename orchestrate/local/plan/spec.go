@@ -52,15 +52,10 @@ func (p *planner) planStop(spec *engine.Spec, found find.Found, t *pinned.System
 			Try("narrow their selectors in %s", p.File.Path)
 	}
 	facts, master := gather(p.Finder, found, p.Verb, p.flags)
-	if p.acts() && !p.Settings.DrainOnly {
-		t.Control, err = supervisor.Detect(p.Table, t.Main, policy.Spares(facts))
-		if err != nil {
+	if p.acts() {
+		if err := p.addSupervisor(t, &facts, master); err != nil {
 			return err
 		}
-		if t.Control == nil {
-			t.Parent = cmp.Or(master, p.loopOver(t.Main))
-		}
-		facts.Supervisor = supervisorFacts(t.Control)
 	}
 	decided := t.Wire(spec, facts, len(p.found))
 	spec.Role, spec.Spared, spec.Stages = string(decided.Role), decided.Spared != "", decided.Planned()
@@ -71,30 +66,24 @@ func (p *planner) planStop(spec *engine.Spec, found find.Found, t *pinned.System
 	return decided.Refusal
 }
 
-// loopOver returns the shell loop that may start a process again, unless that is being stopped too.
-func (p *planner) loopOver(main *proc.Process) *proc.Process {
-	for _, up := range p.Ancestors(main) {
-		if p.Protected(up) != "" || p.members[up.PID] || !up.Kind().Wraps() && up.Kind() != proc.Shell {
-			break
-		}
-		if p.isLoop(up) {
-			return up
-		}
-		if up.Kind() == proc.Shell {
-			break
-		}
+// addSupervisor finds who would start a target again: its supervisor, its master or a shell loop.
+func (p *planner) addSupervisor(t *pinned.System, facts *policy.Facts, master *proc.Process) error {
+	control, err := supervisor.Detect(p.Table, t.Main, policy.Spares(*facts))
+	if control != nil && control.Launcher != nil && master != nil {
+		control = nil // a master is no launcher, even with one worker
+	}
+	if control != nil {
+		t.Unit = control.Unit
+	}
+	switch {
+	case p.Settings.DrainOnly:
+		// Nothing is stopped, but a drain too can start systemd's timeout.
+	case err != nil:
+		return err
+	case control == nil:
+		t.Parent = p.parentOver(t.Main, master)
+	default:
+		t.Control, facts.Supervisor = control, supervisorFacts(control, len(t.Members()) > 1)
 	}
 	return nil
-}
-
-// isLoop reads each shell's script once, however many targets run under it.
-func (p *planner) isLoop(shell *proc.Process) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	loops, known := p.loops[shell]
-	if !known {
-		loops = pinned.Loops(shell)
-		p.loops[shell] = loops
-	}
-	return loops
 }

@@ -153,8 +153,8 @@ func (p *planner) startAgain(found find.Found, t *pinned.System) (launch.Service
 	top := cmp.Or(found.Wrapper, found.Main)
 	switch {
 	case t.Parent != nil:
-		return launch.Service{}, refuse(pinned.DescribeParent(t.Parent)+" would start another beside the new one").
-			Try("softstop stop lets it do so; or restart %d instead", t.Parent.PID)
+		return launch.Service{}, refuse(t.Parent.String()+" would start another beside the new one").
+			Try("softstop stop lets it do so; or restart %d instead", t.Parent.Main.PID)
 	case t.Control != nil:
 		return launch.Service{}, refuse("it belongs to " + t.Control.Name).Try("use softstop stop, and start it through that")
 	case slices.ContainsFunc(p.found, func(other find.Found) bool { return other.Main != found.Main && p.runsUnder(other.Main, top) }):

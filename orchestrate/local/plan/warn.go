@@ -15,7 +15,7 @@ import (
 // warnOfRelatives speaks of the processes above and under a target that are no part of it.
 func (p *planner) warnOfRelatives(t *pinned.System) (warnings []string) {
 	if t.Parent != nil {
-		warnings = append(warnings, pinned.DescribeParent(t.Parent)+" may start it again; select that to stop it for good")
+		warnings = append(warnings, t.Parent.String()+" may start it again; select that to stop it for good")
 	}
 	if t.Wrapper != nil && t.Wrapper.Forwards {
 		warnings = append(warnings, fmt.Sprintf("its TERM goes to %s, whose trap passes it on", t.Wrapper.Main))

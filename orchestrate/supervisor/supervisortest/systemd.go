@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"softstop.example/softstop/proc/proctest"
 )
@@ -119,7 +120,8 @@ type Unit struct {
 	Name string
 }
 
-// unitFiles is held while a file is written. systemd notices a new one by the time of its folder.
+// unitFiles is held while a file is written. systemd notices a new one by the time of its folder, which the kernel
+// sets too coarsely. A daemon-reload would make it forget the extended timeouts of other tests.
 var unitFiles sync.Mutex
 
 // Add writes a unit's file. When the test ends the unit is killed, and its journal shown if the test has failed.
@@ -132,7 +134,7 @@ func (m Manager) Add(name, text string) Unit {
 	unitFiles.Lock()
 	defer unitFiles.Unlock()
 	proctest.Must(m.t, os.WriteFile(filepath.Join(dir, name), []byte(text+"\n"), 0o644))
-	m.Ctl("daemon-reload")
+	proctest.Must(m.t, os.Chtimes(dir, time.Time{}, time.Now()))
 	m.t.Cleanup(func() {
 		if m.t.Failed() {
 			journal, _ := exec.Command("journalctl", "--output=short-precise", "--lines=60", "--unit", name).Output()

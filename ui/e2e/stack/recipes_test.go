@@ -58,37 +58,6 @@ func TestTheStopScriptRecipe(t *testing.T) {
 	sh(3, script+" status")
 }
 
-// execStop is the recipe's ExecStop as systemd runs it.
-func execStop(t *testing.T, mainPID string) *exec.Cmd {
-	t.Helper()
-	_, line, _ := strings.Cut(recipe(t, "[Service]"), "ExecStop=")
-	line, _, _ = strings.Cut(strings.ReplaceAll(line, "$$", "$"), "\n")
-	return exec.Command("sh", "-c", "MAINPID="+mainPID+" exec "+line)
-}
-
-func TestTheSystemdRecipe(t *testing.T) {
-	t.Parallel()
-	s, app := sleeper(t, "")
-	for _, main := range []string{"", fmt.Sprint(app.PID), fmt.Sprint(app.PID)} {
-		e2e.Start(t, s.inside(execStop(t, main))).Exits(0)
-		if main != "" {
-			proctest.Equal(t, "the signal", app.Wait(t).Signal(), syscall.SIGTERM)
-		}
-	}
-}
-
-func TestExecStopGoesOnUnderTheStopThatCalledSystemctl(t *testing.T) {
-	t.Parallel()
-	s, app := sleeper(t, "")
-	pid := fmt.Sprint(app.PID)
-	// WINCH does nothing to it, so this stop waits as it would for systemctl.
-	operator := e2e.Start(t, e2e.Command(t, "stop", "--json", "--term", "WINCH", "--term-timeout", "10m", pid)).AwaitStdout(`"signal":"WINCH"`)
-	e2e.Run(t, 2, "stop", pid).Says("already being stopped")
-	e2e.Start(t, s.inside(execStop(t, pid))).Exits(0)
-	proctest.Equal(t, "the signal", app.Wait(t).Signal(), syscall.SIGTERM)
-	operator.Exits(0)
-}
-
 func TestTheKubernetesRecipe(t *testing.T) {
 	t.Parallel()
 	unshare, nsenter := proctest.Need(t, "unshare"), proctest.Need(t, "nsenter")
