@@ -325,10 +325,10 @@ func TestPidfiles(t *testing.T) {
 	if err := os.Chtimes(path, time.Time{}, time.Now().Add(-time.Minute)); err != nil {
 		t.Fatal(err)
 	}
-	refused("stale")
-	selects(t, sys, proc.Selector{Pidfile: path, Name: "sleep"}, p.PID)
-	selects(t, sys, proc.Selector{Pidfile: path, Name: "nginx"})
+	selects(t, sys, proc.Selector{Pidfile: path})
+	selects(t, sys, proc.Selector{Pidfile: path, Name: "sleep"})
 	write(pid)
+	selects(t, sys, proc.Selector{Pidfile: path, Name: "nginx"})
 	if err := os.Chown(path, int(proctest.Nobody(t).Uid), 0); err != nil {
 		t.Fatal(err)
 	}

@@ -3,8 +3,10 @@ package find
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/identity"
@@ -225,9 +227,32 @@ func (c candidate) startNames(programs ...string) bool {
 // startRunsIt reports whether the start command launches such a process itself, here and in the service's folder.
 func (c candidate) startRunsIt() bool { return c.startNames(c.Name()) }
 
-// runsStartCommand reports whether the process's arguments end a command of the start script. The program's own path
-// is left out, since a "#!" line or a shim changes it.
-func (c candidate) runsStartCommand() bool {
+// startCommands splits the start script into the words of its commands, without their redirections.
+func (c candidate) startCommands() (commands [][]string) {
+	script := redirection().ReplaceAllString(c.service.Start, "")
+	for command := range strings.FieldsFuncSeq(script, func(r rune) bool { return strings.ContainsRune("\n;&|()", r) }) {
+		if words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(command)); len(words) > 0 {
+			commands = append(commands, words)
+		}
+	}
+	return commands
+}
+
+var redirection = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\s\d)?[<>]+&?\s*[^\s;&|()]+`) })
+
+func (c candidate) runsStartCommand() bool { return slices.ContainsFunc(c.startCommands(), c.runs) }
+
+// runsLastCommand tells a server from the helpers that its start launches before it.
+func (c candidate) runsLastCommand() bool {
+	commands := slices.DeleteFunc(c.startCommands(), func(words []string) bool {
+		return slices.Contains([]string{"echo", "wait", "true", "tee", "cat", "logger"}, words[0])
+	})
+	return len(commands) > 0 && c.runs(commands[len(commands)-1])
+}
+
+// runs reports whether the process's arguments end a command. The program's own path is left out, since a "#!" line
+// or a shim changes it.
+func (c candidate) runs(words []string) bool {
 	if len(c.Args()) == 0 {
 		return false
 	}
@@ -235,14 +260,8 @@ func (c candidate) runsStartCommand() bool {
 	if at := slices.Index(theirs, c.Script()); at > 0 && !c.IsJava() {
 		theirs = theirs[at:]
 	}
-	for command := range strings.FieldsFuncSeq(c.service.Start, func(r rune) bool { return strings.ContainsRune("\n;&|()<>", r) }) {
-		words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(command))
-		from := len(words) - len(theirs)
-		if from >= 0 && filepath.Base(words[from]) == filepath.Base(theirs[0]) && slices.Equal(words[from+1:], theirs[1:]) {
-			return true
-		}
-	}
-	return false
+	from := len(words) - len(theirs)
+	return from >= 0 && filepath.Base(words[from]) == filepath.Base(theirs[0]) && slices.Equal(words[from+1:], theirs[1:])
 }
 
 func resolve(path string) string {

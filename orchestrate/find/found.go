@@ -15,6 +15,8 @@ type Found struct {
 	Service *config.Service
 	// Wrapper is the selected wrapper that it runs under, or nil.
 	Wrapper *proc.Process
+	// Unknown says why a service with no Main may be running all the same.
+	Unknown error
 
 	name string
 }
@@ -33,7 +35,7 @@ func (f *Finder) Targets(choices []Choice) (targets []Found) {
 	at := map[*proc.Process]int{}
 	for _, c := range choices {
 		if c.Service != nil && c.Matches == nil {
-			targets = append(targets, Found{Service: c.Service})
+			targets = append(targets, Found{Service: c.Service, Unknown: f.Unknown(c.Service)})
 		}
 		for _, match := range c.Matches {
 			for _, main := range match.Mains {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"softstop.example/softstop/orchestrate/action"
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/identity"
 	"softstop.example/softstop/proc"
@@ -165,12 +164,18 @@ func (f *Finder) survivor(service *config.Service, note identity.Note) *proc.Pro
 	// Another operator, or a plain kill, may have begun the stop.
 	found, _ := f.Scan(func(p *proc.Process) bool {
 		c := candidate{p, service, f.File}
-		if p.Session() == p.PID {
-			if mark, marked := identity.Carried(p); marked {
-				return mark.Same(owner) && mark.Origin == p.PID && c.trusted() && !p.Kind().Wraps()
-			}
+		mayBeIt := p.Session() == p.PID || strings.Contains(service.Start, p.Name())
+		if !mayBeIt || p.Kind() != proc.Ordinary || !c.trusted() {
+			return false
 		}
-		return service.Selector.Port.Number != 0 && f.isClosedCopy(c)
+		mark, marked := identity.Carried(p)
+		switch {
+		case marked && !mark.Same(owner):
+			return false
+		case marked && mark.Origin == p.PID:
+			return true
+		}
+		return service.Selector.Port.Number != 0 && f.isClosedCopy(c, marked)
 	})
 	for _, p := range found {
 		if _, err := f.Select(proc.Selector{PID: p.PID, User: service.Selector.User}); err == nil && len(found) == 1 && f.Protected(p) == "" {
@@ -180,20 +185,21 @@ func (f *Finder) survivor(service *config.Service, note identity.Note) *proc.Pro
 	return nil
 }
 
-// isClosedCopy reports whether a process runs the service's whole start command in its folder, and listens on nothing.
-func (f *Finder) isClosedCopy(c candidate) bool {
-	if !strings.Contains(c.service.Start, c.Name()) || !c.runsStartCommand() || !action.ReadScript(c.service.Start).Alone {
-		return false
-	}
-	isWorker := slices.Equal(f.Get(c.Stat().PPID).Args(), c.Args())
-	if isWorker || c.Kind().Wraps() || c.Cwd() != resolve(c.service.Dir) || c.inContainer() || !c.trusted() {
+// isClosedCopy reports whether a process runs the service's command and listens on nothing. Without the service's mark
+// that must be the whole of its start, in its folder.
+func (f *Finder) isClosedCopy(c candidate, marked bool) bool {
+	if !c.runsLastCommand() || slices.Equal(f.Get(c.Stat().PPID).Args(), c.Args()) {
 		return false
 	}
 	twin := func(other *config.Service) bool {
 		return other != c.service && other.Start == c.service.Start && other.Dir == c.service.Dir
 	}
+	atHome := len(c.startCommands()) == 1 && c.Cwd() == resolve(c.service.Dir) && !c.inContainer()
+	if !marked && (!atHome || slices.ContainsFunc(f.File.Services, twin)) {
+		return false
+	}
 	listeners, known := f.Network.Listeners([]*proc.Process{c.Process})
-	return known && len(listeners) == 0 && !slices.ContainsFunc(f.File.Services, twin)
+	return known && len(listeners) == 0
 }
 
 // Unknown says why softstop cannot tell whether a service runs, or returns nil if it can.

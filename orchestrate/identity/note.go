@@ -27,11 +27,17 @@ type Note struct {
 type Start struct {
 	// Origin is the PID of the command.
 	Origin int `json:"origin"`
-	// NiceAdded is what the command did to the nice that it was given.
-	NiceAdded int `json:"nice_added,omitempty"`
+	// Changed has, by name, the limits, nice and umask that the service changed as it started.
+	Changed map[string]Change `json:"changed,omitempty"`
 	// EnvSum is a digest that shows whether the process has changed its environment since.
 	EnvSum       string `json:"env_sum"`
 	WrotePidfile bool   `json:"wrote_pidfile,omitempty"`
+}
+
+// Change is a number that a start command was given, and what it was once the service was ready.
+type Change struct {
+	Given int64 `json:"given"`
+	Ready int64 `json:"ready"`
 }
 
 // Recall returns the note of a service.

@@ -21,11 +21,17 @@ import (
 // with this argument, reads an order, takes on the service's surroundings and then becomes the service.
 const becomeArgument = "--become-the-service"
 
+// arrived is the first thing that the new process reports. Anything after it is why it could not become the service.
+const arrived = "+"
+
+var errNeverArrived = errors.New("the command that was to run it has failed")
+
 func init() {
 	if len(os.Args) == 2 && os.Args[1] == becomeArgument {
 		orders, failure := os.NewFile(3, "orders"), os.NewFile(4, "failure")
 		syscall.CloseOnExec(3)
 		syscall.CloseOnExec(4)
+		fmt.Fprint(failure, arrived)
 		var o order
 		err := json.NewDecoder(orders).Decode(&o)
 		if err == nil {
@@ -102,11 +108,15 @@ func (o order) start(through action.Command, stdin, stdout, stderr *os.File) (*e
 		return nil, err
 	}
 	_ = json.NewEncoder(send).Encode(o) // if it has not read this, its exit says why
-	if why, _ := io.ReadAll(receive); len(why) > 0 {
-		_ = cmd.Wait()
-		return nil, errors.New(string(why))
+	report, _ := io.ReadAll(receive)
+	if string(report) == arrived {
+		return cmd, nil
 	}
-	return cmd, nil
+	_ = cmd.Wait()
+	if len(report) == 0 {
+		return nil, errNeverArrived
+	}
+	return nil, errors.New(strings.TrimPrefix(string(report), arrived))
 }
 
 // become returns only if it fails. What takes root's rights comes before the change of user, and the folder after it.

@@ -14,7 +14,8 @@ import (
 )
 
 // A restart gives the start command what the old process had. But that includes what the command did the last time,
-// and "PATH=bin:$PATH nice server" must not add up. So that part is taken out again.
+// and "PATH=bin:$PATH nice server" must not add up. Nor could a server start under the limits that it sets itself once
+// it is up. So that part is taken out again.
 
 // keepsOld reports whether the start follows a process, and takes after it.
 func (s Service) keepsOld() bool { return s.Old != nil && !s.UpdateEnv }
@@ -62,11 +63,24 @@ func (p prepared) inheritedSurroundings() *surroundings {
 	if !p.keepsOld() || p.Old.surroundings == nil {
 		return nil
 	}
-	s := *p.Old.surroundings
+	s, own := *p.Old.surroundings, readSurroundings(os.Getpid())
+	s.Limits = slices.Clone(s.Limits)
+	numbers := s.numbers()
 	if last := p.lastStart(); last != nil {
-		s.Nice -= last.NiceAdded
+		for name, change := range last.Changed {
+			if now := numbers[name]; now != nil && *now == change.Ready {
+				*now = change.Given
+			}
+		}
 	} else if slices.Contains(strings.Fields(p.Service.Service.Start), "nice") {
-		s.Nice = readSurroundings(os.Getpid()).Nice
+		s.Nice = own.Nice
+	} else if s.Umask == 0 && p.Old.Args == nil { // as nginx sets it when it becomes a daemon
+		s.Umask = own.Umask
+	}
+	for i, l := range s.Limits {
+		if l.Name == "processes" && l.Soft == 0 { // haproxy forbids itself to fork once it has its threads
+			s.Limits[i] = own.Limits[i]
+		}
 	}
 	if p.Old.User.UID != p.as.UID {
 		s.Umask |= 0o022 // one user does not choose who may write another's files

@@ -48,8 +48,8 @@ func taken(table *proc.Table, port proc.Port) string {
 }
 
 // awaitTimeWait waits until the connections of a server that did not set SO_REUSEADDR have let go of its ports. It
-// returns what it has waited for, or "".
-func (p prepared) awaitTimeWait(ctx context.Context) (waited string) {
+// returns what it has waited for.
+func (p prepared) awaitTimeWait(ctx context.Context) (waited []string) {
 	ports := p.ports()
 	if p.Old != nil {
 		// Not the others, which the kernel picked and will pick anew.
@@ -65,10 +65,10 @@ func (p prepared) awaitTimeWait(ctx context.Context) (waited string) {
 		}
 		for inTimeWait(port) && time.Since(began) < timeWaitPatience {
 			if pause(ctx, 250*time.Millisecond) != nil {
-				return ""
+				return nil
 			}
 		}
-		waited = fmt.Sprintf("it waited %s for %s to leave TIME_WAIT", time.Since(began).Round(time.Second), port)
+		waited = append(waited, fmt.Sprintf("it waited %s for %s to leave TIME_WAIT", time.Since(began).Round(time.Second), port))
 	}
 	return waited
 }

@@ -67,6 +67,9 @@ func (s Service) Describe() Description {
 			warn("it writes to a terminal; the new process has none, and writes to " + s.Log)
 		}
 	}
+	if warning := ownScoping().warning; warning != "" {
+		warn(warning)
+	}
 	if _, whyNot := p.inheritedEnv(); whyNot != "" {
 		warn("its environment " + whyNot + ", so the new process gets softstop's and the file's env")
 	}

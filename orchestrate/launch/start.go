@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -141,7 +142,7 @@ func (p prepared) launch(ctx context.Context) (*wait, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &wait{prepared: p, launched: true, waited: p.awaitTimeWait(ctx)}
+	w := &wait{prepared: p, launched: true, remarks: p.awaitTimeWait(ctx)}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -163,7 +164,12 @@ func (p prepared) launch(ctx context.Context) (*wait, error) {
 	if info, err := os.Stat(p.LogPath()); err == nil {
 		w.logFrom = info.Size()
 	}
-	cmd, err := p.order(command).start(action.Command{}, streams.stdin.held, stdout, stderr)
+	order, scope := p.order(command), ownScoping().command(p.Name)
+	cmd, err := order.start(scope, streams.stdin.held, stdout, stderr)
+	if errors.Is(err, errNeverArrived) && scope.Argv != nil {
+		w.remarks = append(w.remarks, "systemd gave it no scope, so "+ownScoping().staysIn())
+		cmd, err = order.start(action.Command{}, streams.stdin.held, stdout, stderr)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -202,9 +208,7 @@ func (w *wait) remember() {
 	}
 	start := &identity.Start{Origin: w.origin.PID, WrotePidfile: w.wrotePidfile, EnvSum: envSum(proc.Default().Env(w.pid))}
 	given := cmp.Or(w.inheritedSurroundings(), readSurroundings(os.Getpid()))
-	if now := readSurroundings(w.pid); now != nil && given != nil {
-		start.NiceAdded = now.Nice - given.Nice
-	}
+	start.Changed = given.changesTo(readSurroundings(w.pid))
 	// Without the note a later run knows less, and refuses more. The history warns of a folder that it cannot write.
 	_ = identity.Remember(w.File, w.Service.Service, p, w.as.UID, start)
 }

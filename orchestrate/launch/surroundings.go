@@ -10,21 +10,23 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"softstop.example/softstop/orchestrate/identity"
 	"softstop.example/softstop/proc/procfs"
 )
 
 // surroundings are what a process has from the one that launched it, besides its user, folder, environment and files.
 type surroundings struct {
-	Umask, Nice int
+	Umask, Nice int64
 	// Limits are by the kernel's number for each resource.
 	Limits []limit
 	// OOMScore and CPUs are as /proc writes them.
 	OOMScore, CPUs string
 }
 
+// limit has -1 for unlimited.
 type limit struct {
 	Name       string
-	Soft, Hard uint64
+	Soft, Hard int64
 }
 
 // readSurroundings returns nil where there is no /proc. All that it reads is open to every user.
@@ -35,7 +37,7 @@ func readSurroundings(pid int) *surroundings {
 		umask = 0o022
 	}
 	priority, _ := unix.Getpriority(unix.PRIO_PROCESS, pid)
-	s := &surroundings{Umask: int(umask), Nice: 20 - priority, OOMScore: readText(pid, "oom_score_adj"), CPUs: status["Cpus_allowed"]}
+	s := &surroundings{Umask: umask, Nice: int64(20 - priority), OOMScore: readText(pid, "oom_score_adj"), CPUs: status["Cpus_allowed"]}
 	const nameWidth = 26
 	for _, line := range strings.Split(readText(pid, "limits"), "\n")[1:] {
 		values := strings.Fields(line[nameWidth:])
@@ -48,12 +50,36 @@ func readSurroundings(pid int) *surroundings {
 	return s
 }
 
-func limitValue(text string) uint64 {
-	value, err := strconv.ParseUint(text, 10, 64)
+func limitValue(text string) int64 {
+	value, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		return math.MaxUint64 // unlimited
+		return -1
 	}
 	return value
+}
+
+// numbers gives the place of each number by its name.
+func (s *surroundings) numbers() map[string]*int64 {
+	numbers := map[string]*int64{"umask": &s.Umask, "nice": &s.Nice}
+	for i := range s.Limits {
+		l := &s.Limits[i]
+		numbers["soft "+l.Name], numbers["hard "+l.Name] = &l.Soft, &l.Hard
+	}
+	return numbers
+}
+
+// changesTo lists the numbers that differ in a later reading.
+func (s *surroundings) changesTo(ready *surroundings) map[string]identity.Change {
+	if s == nil || ready == nil {
+		return nil
+	}
+	changes, given := map[string]identity.Change{}, s.numbers()
+	for name, now := range ready.numbers() {
+		if *now != *given[name] {
+			changes[name] = identity.Change{Given: *given[name], Ready: *now}
+		}
+	}
+	return changes
 }
 
 func readText(pid int, name string) string {
@@ -89,7 +115,7 @@ func (s *surroundings) beyondReach() (lost []string) {
 		lost = append(lost, fmt.Sprint("nice ", s.Nice))
 	}
 	for i, l := range s.Limits {
-		if l.Soft > own.Limits[i].Hard && rights&raisesLimits == 0 {
+		if uint64(l.Soft) > uint64(own.Limits[i].Hard) && rights&raisesLimits == 0 {
 			lost = append(lost, "limit on "+l.Name)
 		}
 	}

@@ -20,8 +20,8 @@ func ownExecutable() (string, error) { return procfs.Path(os.Getpid(), "exe"), n
 
 // take comes as near as softstop's rights allow. The plan has said what is beyond them.
 func (s *surroundings) take() {
-	unix.Umask(s.Umask)
-	_ = unix.Setpriority(unix.PRIO_PROCESS, 0, s.Nice)
+	unix.Umask(int(s.Umask))
+	_ = unix.Setpriority(unix.PRIO_PROCESS, 0, int(s.Nice))
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte(s.OOMScore), 0)
 	if mask, ok := new(big.Int).SetString(strings.ReplaceAll(s.CPUs, ",", ""), 16); ok {
 		var cpus unix.CPUSet
@@ -33,9 +33,10 @@ func (s *surroundings) take() {
 		_ = unix.SchedSetaffinity(0, &cpus)
 	}
 	for resource, l := range s.Limits {
+		want := unix.Rlimit{Cur: min(uint64(l.Soft), uint64(l.Hard)), Max: uint64(l.Hard)}
 		var own unix.Rlimit
-		if unix.Setrlimit(resource, &unix.Rlimit{Cur: l.Soft, Max: l.Hard}) != nil && unix.Getrlimit(resource, &own) == nil {
-			_ = unix.Setrlimit(resource, &unix.Rlimit{Cur: min(l.Soft, own.Max), Max: own.Max})
+		if unix.Setrlimit(resource, &want) != nil && unix.Getrlimit(resource, &own) == nil {
+			_ = unix.Setrlimit(resource, &unix.Rlimit{Cur: min(want.Cur, own.Max), Max: own.Max})
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"softstop.example/softstop/orchestrate/action"
@@ -29,8 +30,8 @@ type wait struct {
 	origin   *proc.Process
 	launched bool
 	logFrom  int64
-	// waited says what delayed the launch, if anything did.
-	waited       string
+	// remarks are for the result of a launch that succeeds.
+	remarks      []string
 	wrotePidfile bool
 	// supervised means that the service may appear at any time, and again after it has gone.
 	supervised bool
@@ -73,7 +74,7 @@ func (w *wait) await(outer context.Context) (result Result, ended bool) {
 	err = cmp.Or(w.failure(), err)
 	switch {
 	case err == nil && done && w.launched:
-		return Result{Outcome: event.Started, PID: w.pid, Reason: w.waited}, false
+		return Result{Outcome: event.Started, PID: w.pid, Reason: strings.Join(w.remarks, "; ")}, false
 	case err == nil && done:
 		return Result{Outcome: event.Running, PID: w.pid}, false
 	case err == nil && outer.Err() != nil:

@@ -25,7 +25,7 @@ func (h *Host) Details(ctx context.Context, ref orchestrate.Ref, settings orches
 	d := orchestrate.Details{Row: rows[0]}
 	d.Serves, d.DependsOn = h.neighbours(d.Row)
 	if d.Row.PID == 0 {
-		d.Refusal = "it is not running"
+		d.Refusal = cmp.Or(d.Row.Unknown, "it is not running")
 		return d, nil
 	}
 	table := proc.NewTable(h.sys)

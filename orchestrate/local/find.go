@@ -37,7 +37,11 @@ func (h *Host) Find(ctx context.Context, selection orchestrate.Selection, status
 		return h.services(ctx, selection, status)
 	}
 	finder := h.finder()
-	choices, err := finder.Choose(h.withNames(selection))
+	choose := finder.Choose
+	if status {
+		choose = finder.Survey
+	}
+	choices, err := choose(h.withNames(selection))
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +69,9 @@ func rowOf(found find.Found) orchestrate.Row {
 		row = listing.RowOf(found.Main)
 	}
 	row.Name, row.InFile = found.Name(), found.Service != nil
+	if found.Unknown != nil {
+		row.Unknown = found.Unknown.Error()
+	}
 	return row
 }
 

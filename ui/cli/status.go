@@ -20,6 +20,7 @@ import (
 type statusJSON struct {
 	foundJSON
 	Running      bool                    `json:"running"`
+	Unknown      string                  `json:"unknown,omitempty"`
 	UptimeMS     int64                   `json:"uptime_ms"`
 	Ports        []string                `json:"ports"`
 	Busy         *int                    `json:"busy,omitempty"`
@@ -78,6 +79,7 @@ func statusOf(row orchestrate.Row) statusJSON {
 	object := statusJSON{
 		foundJSON:    found(row),
 		Running:      row.PID != 0,
+		Unknown:      row.Unknown,
 		Ports:        append([]string{}, row.Ports...),
 		Busy:         row.Busy,
 		Health:       row.Health.State,
@@ -92,6 +94,9 @@ func statusOf(row orchestrate.Row) statusJSON {
 
 func statusCells(row orchestrate.Row) []string {
 	name := text.Name(row.Host, row.Name)
+	if row.Unknown != "" {
+		return []string{name, "unknown", row.Unknown}
+	}
 	if row.PID == 0 {
 		return []string{name, "not running", ""}
 	}

@@ -96,7 +96,7 @@ func (l *List) Read(selection orchestrate.Selection, since uint64) (orchestrate.
 }
 
 func sameRow(a, b orchestrate.Row) bool {
-	sameProcess := a.Ref == b.Ref && a.Parent == b.Parent && a.Name == b.Name && a.User == b.User && a.Command == b.Command
+	sameProcess := a.Ref == b.Ref && a.Unknown == b.Unknown && a.Parent == b.Parent && a.Name == b.Name && a.User == b.User && a.Command == b.Command
 	return sameProcess && a.InFile == b.InFile && a.Reports == b.Reports && a.Worker == b.Worker && slices.Equal(a.Ports, b.Ports)
 }
 

@@ -66,7 +66,11 @@ func (l *List) compose(selection orchestrate.Selection) ([]orchestrate.Row, erro
 	for _, service := range l.file.Services {
 		wanted := selection.Empty() || selection.Stack || slices.Contains(selection.Words, service.Name)
 		if wanted && !running[service] {
-			rows = append(rows, orchestrate.Row{Ref: orchestrate.Ref{Service: service.Name}, Name: service.Name, InFile: true})
+			row := orchestrate.Row{Ref: orchestrate.Ref{Service: service.Name}, Name: service.Name, InFile: true}
+			if err := c.Unknown(service); err != nil {
+				row.Unknown = err.Error()
+			}
+			rows = append(rows, row)
 		}
 	}
 	return rows, nil
@@ -222,7 +226,7 @@ func selected(finder *find.Finder, selection orchestrate.Selection) (func(*proc.
 		uid, err := proc.LookupUID(selection.User)
 		return func(p *proc.Process) bool { return p.UID() == uid }, err
 	}
-	choices, err := finder.Choose(selection)
+	choices, err := finder.Survey(selection)
 	if err != nil && !fault.IsNoMatch(err) {
 		return nil, err
 	}

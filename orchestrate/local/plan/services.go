@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/find"
 	"softstop.example/softstop/orchestrate/identity"
@@ -39,6 +40,8 @@ func (p *planner) addLeftovers() {
 		if found.Main != nil {
 			continue
 		}
+		// What is left could be the service itself, so it does not get the default stages in place of its own.
+		spared := found.Service.Kill == config.KillNever || found.Service.Role == config.Store
 		for _, left := range p.helpersOf(found) {
 			matches, _ := p.Resolve(proc.Selector{PID: left.PID})
 			targets := p.Targets([]find.Choice{{Matches: matches}})
@@ -46,7 +49,7 @@ func (p *planner) addLeftovers() {
 			switch {
 			case mark.Origin == left.PID && len(targets) == 1 && p.found[i].Main == nil:
 				p.found[i].Main, p.found[i].Wrapper = targets[0].Main, targets[0].Wrapper
-			case p.Verb != event.VerbRestart:
+			case p.Verb != event.VerbRestart && !spared:
 				p.found = append(p.found, targets...)
 			}
 		}
@@ -67,7 +70,7 @@ func (p *planner) warnOfIdentity(found find.Found) (warnings []string) {
 	case found.Main != nil:
 		warnings = append(warnings, "its start also made "+proc.List(helpers)+", which stops with it")
 	default:
-		warnings = append(warnings, "an earlier start has left "+proc.List(helpers)+" running, until its next stop")
+		warnings = append(warnings, "an earlier start has left "+proc.List(helpers)+" running")
 	}
 	return warnings
 }
