@@ -15,7 +15,8 @@ func (f *Finder) Helpers(service *config.Service, main *proc.Process) []*proc.Pr
 		return nil
 	}
 	owner := identity.OwnerOf(f.File, service)
-	session, candidates := -1, []*proc.Process(nil)
+	var candidates []*proc.Process
+	session := -1
 	if main == nil {
 		candidates, _ = f.Scan(func(p *proc.Process) bool { return p.Getenv(identity.Variable) != "" })
 	} else {

@@ -63,7 +63,7 @@ func Need(t testing.TB, program string) string {
 func Nobody(t testing.TB) *syscall.Credential {
 	t.Helper()
 	const nobody = 65534
-	if err := os.Chown(t.TempDir(), nobody, nobody); err != nil {
+	if os.Geteuid() != 0 || os.Chown(t.TempDir(), nobody, nobody) != nil {
 		Missing(t, "root, to act as a second user")
 	}
 	return &syscall.Credential{Uid: nobody, Gid: nobody}
