@@ -125,10 +125,10 @@ func TestDecide(t *testing.T) {
 
 func TestBrief(t *testing.T) {
 	for want, facts := range map[string][]given{
-		"TERM, KILL":         {profile("redis"), flags(config.Rules{Kill: config.KillAlways})},
-		"TERM, never killed": {profile("redis")},
-		"QUIT, TERM, KILL":   {profile("nginx"), catches(proc.QUIT)},
-		"USR2?, TERM, KILL":  {jvm},
+		"TERM, KILL":                  {profile("redis"), flags(config.Rules{Kill: config.KillAlways})},
+		"TERM, never killed":          {profile("redis")},
+		"QUIT, TERM, KILL":            {profile("nginx"), catches(proc.QUIT)},
+		"USR2 if handled, TERM, KILL": {jvm},
 	} {
 		if got := decide(facts).Brief(); got != want {
 			t.Errorf("got %q, want %q", got, want)

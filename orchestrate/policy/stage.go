@@ -66,7 +66,7 @@ func (p Policy) Brief() string {
 	var parts []string
 	if first := p.Drain.brief(); first != "" {
 		if p.Drain.Provisional {
-			first += "?"
+			first += " if handled"
 		}
 		parts = append(parts, first)
 	}
