@@ -14,6 +14,8 @@ import (
 const (
 	// drainInterval is the time between two looks at a server that has requests in flight.
 	drainInterval = 3 * time.Millisecond
+	// poolInterval is the time between two reports of them.
+	poolInterval = 100 * time.Millisecond
 	// afterAnswer lets a server write the body that follows a head, and note what it has done.
 	afterAnswer = 6 * time.Millisecond
 	// quietPatience is how long a server with a handler for TERM may go on taking requests once its first have ended.
@@ -78,15 +80,17 @@ func (t *Traffic) poll() {
 	cost := time.Since(view.At)
 	t.mu.Lock()
 	w, clients := &t.wait, t.policy.Clients
-	if w.until != "" && !view.At.Before(w.began) {
-		w.over = w.judge(view, t.awaited(view), clients, t.Gate.Holds())
-	}
-	holdNext := w.until == config.Answered && clients.Cut && !w.over
-	wake := w.over || time.Since(t.shownAt) > 100*time.Millisecond
+	holdsNext := w.until == config.Answered && clients.Cut
 	t.mu.Unlock()
-	if holdNext {
-		t.Gate.holdNext(view)
+	// A request may have come in between the look and a hold, which only another look can show.
+	unsure := holdsNext && t.Gate.holdNext(view)
+
+	t.mu.Lock()
+	if w.until != "" && !view.At.Before(w.began) {
+		w.over = w.judge(view, t.awaited(view), clients, t.Gate.Holds()) && !unsure
 	}
+	wake := w.over || time.Since(t.shownAt) > poolInterval
+	t.mu.Unlock()
 	if wake {
 		t.changed()
 	}
@@ -104,12 +108,17 @@ func (t *Traffic) awaited(view traffic.View) (busy []traffic.Connection) {
 	for _, c := range view.Connections {
 		var waits bool
 		switch c.Kind {
-		case traffic.Queued, traffic.Opening:
+		case traffic.Queued:
 			waits = true
+		case traffic.Opening:
+			waits = until == config.Answered || c.Silence < time.Second
 		case traffic.Request:
 			waits = until == config.Answered && (clients.Patience == 0 || c.Silence < clients.Patience)
 		case traffic.Download, traffic.Settling:
 			waits = until == config.Answered
+		case traffic.Idle:
+			// Where there is traffic, a client that has only just connected is slow, and not idle.
+			waits = c.Unused && t.wait.wasBusy && c.Silence < time.Second
 		case traffic.Opaque:
 			waits = until == config.Answered && clients.Busy || opaqueMayWork && c.Silence < opaquePatience
 		}

@@ -82,12 +82,12 @@ func (g *Gate) Take(context.Context) error {
 // Holds reports whether every new client of the target is being held.
 func (g *Gate) Holds() bool { return g.whole.Load() }
 
-// holdNext keeps each busy connection from beginning another request.
-func (g *Gate) holdNext(view traffic.View) {
+// holdNext keeps each busy connection from beginning another request. It reports whether it has added a hold.
+func (g *Gate) holdNext(view traffic.View) (added bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.gate == nil || g.next == nil {
-		return
+		return false
 	}
 	var wanted []proc.SocketID
 	for _, c := range view.Connections {
@@ -101,13 +101,14 @@ func (g *Gate) holdNext(view traffic.View) {
 			wanted, g.next[c.ID] = append(wanted, c.ID), nextRequest{true, c}
 		}
 	}
-	if len(wanted) > 0 {
-		g.gate.HoldNext(g.traffic.members(), wanted)
-	}
+	return len(wanted) > 0 && len(g.gate.HoldNext(g.traffic.members(), wanted)) > 0
 }
 
 func isBusy(c traffic.Connection) bool {
-	return c.Kind.InFlight() || c.Kind == traffic.Settling || c.Kind == traffic.Idle && c.Answers > 0
+	if c.Kind == traffic.Idle {
+		return c.Answers > 0 || c.Reused && c.Silence < uploadPause
+	}
+	return c.Kind.InFlight() || c.Kind == traffic.Settling
 }
 
 // blocks reports whether the hold has dropped something that the present request needs: the rest of it, or what lets

@@ -13,7 +13,10 @@ import (
 
 // Begin takes the look that must come before the first signal, and reports whether the target is in use.
 func (t *Traffic) Begin() (inUse bool) {
-	if !t.Serves() {
+	t.mu.Lock()
+	uncounted := t.policy.Clients.Uncounted && !t.policy.Clients.Busy && !policy.Has[policy.Await](t.policy.Drain)
+	t.mu.Unlock()
+	if !t.Serves() || uncounted {
 		return false
 	}
 	t.looking.Lock()

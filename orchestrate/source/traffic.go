@@ -181,7 +181,6 @@ func (t *Traffic) Take() (news engine.News) {
 
 // showPool shows the requests as a pool, once there has been one.
 func (t *Traffic) showPool() {
-	const interval = 100 * time.Millisecond
 	queued := t.view.Count(traffic.Queued)
 	pool := event.Pool{
 		Name: "requests", State: report.Open,
@@ -196,7 +195,7 @@ func (t *Traffic) showPool() {
 		pool.State = report.Draining
 	}
 	unseen := empty && t.shownAt.IsZero()
-	tooSoon := pool.State == t.shown.State && !empty && time.Since(t.shownAt) < interval
+	tooSoon := pool.State == t.shown.State && !empty && time.Since(t.shownAt) < poolInterval
 	if pool == t.shown || unseen || tooSoon || t.policy.Clients.Uncounted {
 		return
 	}

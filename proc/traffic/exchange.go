@@ -18,6 +18,8 @@ const (
 	streamAge = 5 * time.Second
 	// ticketDoubt is how long what may be only TLS session tickets is not taken for an answer.
 	ticketDoubt = 10 * time.Second
+	// smallestHello is the size of a TLS hello with few extensions.
+	smallestHello = 200
 )
 
 // notAnswers are the sizes of what a server sends that answers nothing: TLS's close_notify in 1.3 and 1.2, and HTTP's
@@ -188,15 +190,21 @@ func (e *exchange) opening(now time.Time) bool {
 	if e.turn == nobody {
 		return now.Sub(e.asked) < prompt+2*e.RoundTrip
 	}
-	const smallestHello = 200
 	hellos := e.SegmentsIn <= 2 && e.Received >= smallestHello && e.Sent >= smallestHello
 	return hellos && e.answered.Sub(e.asked) < prompt && now.Sub(e.answered) < pause+2*e.RoundTrip
+}
+
+// unused reports whether nothing has passed but, at most, what looks like the hellos and the certificate of TLS.
+func (e *exchange) unused() bool {
+	const smallestCertificate = 600
+	hellos := e.SegmentsIn <= 2 && e.Received >= smallestHello && e.Sent >= smallestCertificate
+	return e.turn == nobody || hellos && e.answered.Sub(e.asked) < pause
 }
 
 // onlyTickets reports whether the counters fit a TLS 1.3 handshake and a request, with the session tickets sent after
 // that request had come in. They fit a few small and quick exchanges too.
 func (e *exchange) onlyTickets(now time.Time) bool {
-	const leastIn, leastOut, mostOut = 330, 480, 10 << 10
+	const leastIn, leastOut, mostOut = 330, 1100, 10 << 10
 	segments := e.SegmentsIn >= 2 && e.SegmentsIn <= 5 && e.SegmentsOut >= 2 &&
 		uint64(e.SegmentsOut) <= 3+e.Sent/uint64(max(1, e.SegmentSize))
 	sizes := e.Received >= leastIn && e.Sent >= leastOut && e.Sent <= mostOut

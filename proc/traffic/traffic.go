@@ -48,6 +48,8 @@ type Connection struct {
 	// Answers counts those that the watcher has seen begin.
 	Answers  int
 	Received uint64
+	// Unused means that it shows no request yet, and Reused that it shows several.
+	Unused, Reused bool
 	// Backlog means that the server has written more than has left.
 	Backlog bool
 	// Dropped counts incoming packets that the kernel has refused.
