@@ -113,6 +113,8 @@ type Rules struct {
 	Idle *regexp.Regexp
 	// Jobs is set for a worker, whose jobs in hand are counted.
 	Jobs *Jobs
+	// Rest is how long it must stay down in a restart. No file gives it.
+	Rest time.Duration
 }
 
 // Jobs says how to count a worker's jobs in hand.

@@ -18,6 +18,7 @@ func (r Rules) Over(base Rules) Rules {
 		OKExit:    slices.Concat(r.OKExit, base.OKExit),
 		Idle:      cmp.Or(r.Idle, base.Idle),
 		Jobs:      cmp.Or(r.Jobs, base.Jobs),
+		Rest:      max(r.Rest, base.Rest),
 	}
 	if len(r.Harmful)+len(base.Harmful) > 0 {
 		out.Harmful = map[proc.Signal]string{}

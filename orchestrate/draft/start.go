@@ -24,7 +24,7 @@ import (
 func (s *Service) describeStart(finder *find.Finder, listeners []proc.Socket) {
 	o := s.original
 	s.Selector.User = o.Process.User()
-	control, err := supervisor.Detect(finder.Table, o.Process, true)
+	control, err := supervisor.Detect(finder.Table, o.Process, false)
 	switch {
 	case err != nil:
 		s.todo("give it a start command: %v", err)

@@ -30,6 +30,8 @@ type Policy struct {
 	Clients Clients
 	// Jobs is nil unless the target is a worker whose jobs can be counted.
 	Jobs *Jobs
+	// Rest is how long it must stay down before it is started again.
+	Rest time.Duration
 	// OKExit lists the exit codes that are clean, besides 0 and those of the signals that are sent.
 	OKExit    []int
 	MaxExtend time.Duration
@@ -60,7 +62,7 @@ func Decide(f Facts) Policy {
 	if !p.DrainOnly {
 		p.Kill = kill(f, p.Spared)
 	}
-	p.Jobs = jobs(f, r, p.Drain)
+	p.Jobs, p.Rest = jobs(f, r, p.Drain), r.Rest
 	p.Warnings, p.Refusal = warnings(f, r, p), refusal(f, r, p)
 	return p
 }

@@ -262,5 +262,6 @@ func (f *fitting) gunicornFile(key, given string) (string, error) {
 func (f *fitting) memcached() {
 	if option(f.p.Args(), "-e", "--memory-file") != "" {
 		f.Terminate.Actions = []config.Action{{Signal: proc.Signal(syscall.SIGUSR1)}}
+		f.Rest = time.Second // it discards a file that was saved in the second of its start
 	}
 }

@@ -2,8 +2,10 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
@@ -38,7 +40,18 @@ func (p *planner) spec(found find.Found, t *pinned.System) (spec engine.Spec, er
 	if slices.Contains(p.Verb.Steps(), event.StartStep) {
 		err = p.planStart(&spec, found, t)
 	}
+	if t != nil && spec.Start != nil {
+		restFirst(&spec, t.Policy().Rest)
+	}
 	return spec, err
+}
+
+func restFirst(spec *engine.Spec, rest time.Duration) {
+	start := spec.Start
+	spec.Start = func(ctx context.Context, say func(string)) (int, event.Result) {
+		time.Sleep(rest)
+		return start(ctx, say)
+	}
 }
 
 func (p *planner) planStop(spec *engine.Spec, found find.Found, t *pinned.System) (err error) {

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/proc/proctest"
@@ -184,9 +183,7 @@ func TestMemcachedKeepsItsMemoryFile(t *testing.T) {
 	}
 	s.start("memcached", args+" -e items")
 	proctest.Equal(t, "the answer", ask("set order 0 0 1\r\n7\r\n"), "STORED\r\n")
-	wantSignals(t, s.stopsAsStore("memcached"), "", "USR1")
-	time.Sleep(time.Second) // it discards a file that was saved in the second of its start
-	s.start("memcached", args+" -e items")
+	wantSignals(t, e2e.Run(t, 0, "restart", "--json", "memcached"), "", "USR1")
 	proctest.Equal(t, "the answer", ask("get order\r\n"), "VALUE order 0 1\r\n")
 	wantSignals(t, stop(t, newServer(t).start("memcached", args).at()).Exits(0), "", "TERM")
 }
