@@ -71,6 +71,9 @@ func (r *runner) drain() (ending, error) {
 		r.note("drain skipped: " + stage.Skipped)
 		return finished, nil
 	}
+	if stage.LeftOut != "" {
+		r.note("drain signal skipped: " + stage.LeftOut)
+	}
 	todo := r.begin(stage)
 	defer todo.end()
 	end := r.await(todo.advance)
@@ -214,6 +217,8 @@ func (r *runner) abort() event.Result {
 		return r.leave(event.Aborted, "it was left running, and nothing was sent to it")
 	case r.Stage.Name != report.Drain:
 		return r.leave(event.Aborted, "it was left running after "+r.words.Label+", and may still exit")
+	case !policy.Has[policy.Signal](r.Stage) && slices.Contains(r.taken, policy.Inside):
+		return r.leave(event.Aborted, "it was left running, and its drain from inside was undone")
 	case r.phase.Reached(report.PhaseDrained):
 		return r.leave(event.Aborted, "it was left drained but running")
 	}

@@ -82,6 +82,9 @@ func Crashed(who string, signal fmt.Stringer) Loss {
 	return Loss{LostCrash, 1, who + " was ended by " + signal.String()}
 }
 
+// DiedInAttach is the loss of a JVM that has ended between the request to attach and its answer.
+func DiedInAttach() Loss { return Loss{LostCrash, 1, "it died while softstop attached to it"} }
+
 // ExitedWithError is the loss of a process whose exit code is not clean.
 func ExitedWithError(who string, code int) Loss {
 	return Loss{LostExit, 1, fmt.Sprintf("%s exited with code %d", who, code)}

@@ -19,7 +19,7 @@ func TestAgentShowsAQueueFalling(t *testing.T) {
 		a := start(t, javatest.Plain(t, jdk, "drains"))
 		c := a.attach()
 		s := c.now()
-		proctest.Equal(t, "the hello", fmt.Sprint(s.hello.Can, s.hello.Agent, s.hello.Handles), "[stacks] true []")
+		proctest.Equal(t, "the hello", fmt.Sprint(s.hello.Can, s.hello.Agent, s.hello.Handles), "[stacks quiesce] true []")
 		proctest.Equal(t, "the pool", s.pools["pool-1"], report.Pool{Name: "pool-1", State: report.Open, Active: 2, Queued: 18})
 		proctest.Equal(t, "the hook", s.hooks["Plain"], report.Hook{Name: "Plain", State: report.Pending})
 

@@ -15,7 +15,7 @@ import (
 const exitTimeout = 15 * time.Minute
 
 // drain chooses the first of these that applies: what the operator says, a request on the app's socket, the profile's
-// actions, USR2 to a JVM whose app handles it, and a drain from outside.
+// actions, USR2 to a JVM whose app handles it, and a drain from outside. A JVM is drained from inside as well.
 func drain(f Facts, r rules) Stage {
 	stage := Stage{Name: report.Drain, Timeout: *r.Drain.Timeout, Reason: r.drainFrom.text}
 	if r.Drain.Until == config.Exit {
@@ -31,8 +31,9 @@ func drain(f Facts, r rules) Stage {
 		return skip(stage, "none, "+stage.Reason)
 	case r.Drain.Decided() || r.Drain.Until != "":
 		stage = withSafeActions(f, r, stage, r.Drain.Actions)
+		stage.LeftOut = stage.Skipped
 	case f.Process.JVM:
-		stage = withSafeActions(f, r, stage, []config.Action{{Signal: proc.USR2}})
+		stage = jvmDrain(f, r, stage)
 	default:
 		stage = skip(stage, "nothing shows that it has a drain")
 	}
@@ -41,6 +42,7 @@ func drain(f Facts, r rules) Stage {
 	} else {
 		stage = fromOutside(f, r, stage)
 	}
+	stage = fromInside(f, r, stage)
 	if stage.Skipped != "" {
 		return stage
 	}
@@ -59,7 +61,7 @@ func skip(stage Stage, why string) Stage {
 
 // withWait ends a drain with its wait. One of only commands and calls is over when they are.
 func withWait(stage Stage, until config.Condition) Stage {
-	if asksApp(stage) {
+	if asksApp(stage) && !slices.Contains(stage.Actions, Action(Await{Quiet})) {
 		until = cmp.Or(until, config.Drained)
 	}
 	if until != "" && !slices.Contains(stage.Actions, Action(Await{until})) {

@@ -65,6 +65,8 @@ func (p Process) ignores(sig proc.Signal) bool { return sig.In(p.Ignored) }
 // Attach is what attach has shown of a JVM.
 type Attach struct {
 	HandlesUSR2 bool
+	// Quiesces means that the agent can drain it, and Serves that the agent knows its servers.
+	Quiesces, Serves bool
 	// Failure is why USR2 could not be checked.
 	Failure error
 }

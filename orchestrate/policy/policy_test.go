@@ -102,7 +102,7 @@ func TestDecide(t *testing.T) {
 		{"a harmful signal", []given{profile("nginx"), flags(usr2)}, plain, "USR2 would harm app"},
 		{"a store", []given{profile("redis")}, "- | TERM 15m0s | -", "never killed without --kill always"},
 		{"a store that may be killed", []given{profile("redis"), flags(config.Rules{Kill: config.KillAlways})}, "- | TERM 15m0s | KILL 5s", ""},
-		{"a JVM before attach", []given{jvm}, "USR2 10s | TERM 10s | KILL 5s", "only if attach shows"},
+		{"a JVM before attach", []given{jvm, drainOnly}, "USR2, drain from inside, until quiet 30s", "only if attach shows"},
 		{"a JVM with a handler", []given{jvm, attach(policy.Attach{HandlesUSR2: true})}, "USR2 10s | TERM 10s | KILL 5s", ""},
 		{"a JVM with none", []given{jvm, flags(usr2), attach(policy.Attach{})}, plain, "which can crash a JVM"},
 		{"a JVM that refuses attach", []given{jvm, attach(policy.Attach{Failure: errors.New("refused")})}, plain, "(refused)"},
@@ -125,10 +125,11 @@ func TestDecide(t *testing.T) {
 
 func TestBrief(t *testing.T) {
 	for want, facts := range map[string][]given{
-		"TERM, KILL":                  {profile("redis"), flags(config.Rules{Kill: config.KillAlways})},
-		"TERM, never killed":          {profile("redis")},
-		"QUIT, TERM, KILL":            {profile("nginx"), catches(proc.QUIT)},
-		"USR2 if handled, TERM, KILL": {jvm},
+		"TERM, KILL":                    {profile("redis"), flags(config.Rules{Kill: config.KillAlways})},
+		"TERM, never killed":            {profile("redis")},
+		"QUIT, TERM, KILL":              {profile("nginx"), catches(proc.QUIT)},
+		"USR2 if handled, TERM, KILL":   {jvm, flags(config.Rules{Drain: by(proc.USR2)})},
+		"drain from inside, TERM, KILL": {jvm},
 	} {
 		if got := decide(facts).Brief(); got != want {
 			t.Errorf("got %q, want %q", got, want)

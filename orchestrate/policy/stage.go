@@ -17,6 +17,8 @@ type Stage struct {
 	Timeout time.Duration
 	// Reason says where the actions come from, and Skipped why there is nothing to do.
 	Reason, Skipped string
+	// LeftOut is why the signal that was chosen is not sent, though another drain may take its place.
+	LeftOut string
 	// Provisional means that attach has yet to show whether the actions are safe.
 	Provisional bool
 }
@@ -54,7 +56,9 @@ func (s Stage) planned() event.PlannedStage {
 // brief names a drain by its first action, passing over what only makes ready for it.
 func (s Stage) brief() string {
 	for _, a := range s.Actions {
-		if _, guard := a.(Take); !guard && a != (Await{config.Accepted}) {
+		take, guard := a.(Take)
+		prepares := guard && take.Guard != Inside || a == Await{config.Accepted}
+		if !prepares {
 			return a.words().Label
 		}
 	}

@@ -147,9 +147,16 @@ func (c *Client) Tell(stage Stage, left time.Duration) {
 	if c.unsent.Swap(&Message{Type: TypeStage, Stage: stage, MS: max(1, left.Milliseconds())}) != nil {
 		return // an earlier call is still stuck behind the app, and will write this instead
 	}
+	c.writeSoon(func() *Message { return c.unsent.Swap(nil) })
+}
+
+// Send sends a message, and waits briefly for the write.
+func (c *Client) Send(m Message) { c.writeSoon(func() *Message { return &m }) }
+
+func (c *Client) writeSoon(next func() *Message) {
 	written := make(chan struct{})
 	go func() {
-		c.write(func() *Message { return c.unsent.Swap(nil) })
+		c.write(next)
 		close(written)
 	}()
 	select {

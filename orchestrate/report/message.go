@@ -27,21 +27,27 @@ func SocketPath(euid, pid int) string {
 // Type says what a message is.
 type Type string
 
-// The types of message. Stacks goes both ways, and Stage only to the app.
+// The types of message. Stacks goes both ways, and the last three only to the app. Note, Quiesce and Resume are for
+// softstop's JVM agent.
 const (
-	TypeHello  Type = "hello"
-	TypePhase  Type = "phase"
-	TypePool   Type = "pool"
-	TypeHook   Type = "hook"
-	TypeExtend Type = "extend"
-	TypeStacks Type = "stacks"
-	TypeStage  Type = "stage"
+	TypeHello   Type = "hello"
+	TypePhase   Type = "phase"
+	TypePool    Type = "pool"
+	TypeHook    Type = "hook"
+	TypeExtend  Type = "extend"
+	TypeNote    Type = "note"
+	TypeStacks  Type = "stacks"
+	TypeStage   Type = "stage"
+	TypeQuiesce Type = "quiesce"
+	TypeResume  Type = "resume"
 )
 
 // What an app may list in its hello's "can".
 const (
 	CanDrain  = "drain"
 	CanStacks = "stacks"
+	// CanQuiesce is the agent's offer of a drain that it undoes at Resume, or when the connection ends.
+	CanQuiesce = "quiesce"
 )
 
 // Phase is how far an app's lifecycle has come.
@@ -116,19 +122,24 @@ type Message struct {
 	// Agent is set in the hello of a JVM in which softstop's agent runs.
 	Agent bool `json:"agent,omitempty"`
 	// Handles lists the signals for which a JVM's app has a handler that is safe to trigger, such as "USR2".
-	Handles   []string `json:"handles,omitempty"`
-	Phase     Phase    `json:"phase,omitempty"`
-	Stage     Stage    `json:"stage,omitempty"`
-	State     State    `json:"state,omitempty"`
-	Active    int64    `json:"active,omitempty"`
-	Queued    int64    `json:"queued,omitempty"`
-	Completed int64    `json:"completed,omitempty"`
-	Dropped   int64    `json:"dropped,omitempty"`
-	Done      int64    `json:"done,omitempty"`
-	Total     int64    `json:"total,omitempty"`
-	Detail    string   `json:"detail,omitempty"`
-	MS        int64    `json:"ms,omitempty"`
-	Text      string   `json:"text,omitempty"`
+	Handles []string `json:"handles,omitempty"`
+	// Serves is set in the hello of an agent that can turn away the clients of the JVM's servers.
+	Serves bool `json:"serves,omitempty"`
+	// Gated tells the agent that new connections are held from outside, and After names a signal whose handler goes first.
+	Gated     bool   `json:"gated,omitempty"`
+	After     string `json:"after,omitempty"`
+	Phase     Phase  `json:"phase,omitempty"`
+	Stage     Stage  `json:"stage,omitempty"`
+	State     State  `json:"state,omitempty"`
+	Active    int64  `json:"active,omitempty"`
+	Queued    int64  `json:"queued,omitempty"`
+	Completed int64  `json:"completed,omitempty"`
+	Dropped   int64  `json:"dropped,omitempty"`
+	Done      int64  `json:"done,omitempty"`
+	Total     int64  `json:"total,omitempty"`
+	Detail    string `json:"detail,omitempty"`
+	MS        int64  `json:"ms,omitempty"`
+	Text      string `json:"text,omitempty"`
 }
 
 // Pool reads a pool message.

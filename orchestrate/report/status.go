@@ -45,7 +45,7 @@ func (h Hook) Lost() bool { return h.State == Failed || h.State == Timeout }
 
 // News is what has changed since it was last taken.
 type News struct {
-	// Changes are pool, hook and phase messages, in order. Counts that were replaced in the meantime are left out.
+	// Changes are pool, hook, note and phase messages, in order. Counts that were replaced in the meantime are left out.
 	Changes []Message
 	// ExtendTo is the latest deadline that the app has asked for, or zero.
 	ExtendTo time.Time
@@ -92,6 +92,11 @@ func (t *tracker) apply(m Message, now time.Time) bool {
 			t.Phase, t.Drained = m.Phase, t.Drained || m.Phase == PhaseDrained
 			t.news.Changes = append(t.news.Changes, Message{Type: TypePhase, Phase: m.Phase})
 			t.queued = nil
+			return true
+		}
+	case TypeNote:
+		if t.Hello.Agent && len(t.news.Changes) < maxNews {
+			t.news.Changes = append(t.news.Changes, Message{Type: TypeNote, Text: cut(m.Text, maxDetail)})
 			return true
 		}
 	case TypeExtend:

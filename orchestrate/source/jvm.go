@@ -5,8 +5,12 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/engine"
+	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/java"
 	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/report"
@@ -19,11 +23,14 @@ const attachTimeout = 3 * time.Second
 
 var errSilentAgent = errors.New("the agent did not answer")
 
-// JVM is the way into a target's JVM. What its agent sees arrives as Reports.
+// JVM is the way into a target's JVM. What its agent sees arrives as Reports, so as a source it has little to add.
 type JVM struct {
 	PID     int
 	Handle  proc.Handle
 	Reports *Reports
+
+	// loading is set from the first request to attach until the JVM has answered it.
+	loading atomic.Bool
 
 	mu sync.Mutex
 	vm *jvm.VM
@@ -45,21 +52,44 @@ func (j *JVM) Attach(ctx context.Context) (found policy.Attach, notes []string) 
 	ctx, cancel := context.WithTimeout(ctx, attachTimeout)
 	defer cancel()
 	hello := j.Reports.Status().Hello
-	vm, err := j.open()
-	if err == nil && !hello.Agent {
-		hello, err = j.loadAgent(ctx, vm)
-	}
 	if hello.Agent {
-		return policy.Attach{HandlesUSR2: slices.Contains(hello.Handles, proc.USR2.String())}, nil
+		return j.shown(hello), nil
+	}
+	vm, err := j.open()
+	if err == nil {
+		err = vm.CheckHeap()
+	}
+	if err != nil {
+		return policy.Attach{Failure: err}, j.cannotAttach(err)
+	}
+	j.loading.Store(true)
+	hello, err = j.loadAgent(ctx, vm)
+	if hello.Agent {
+		j.loading.Store(false)
+		return j.shown(hello), nil
 	}
 	found.Failure = err
-	if vm != nil && ctx.Err() == nil {
+	if ctx.Err() == nil {
 		found.HandlesUSR2, found.Failure = vm.HandlesUSR2(ctx)
 	}
-	if !j.Handle.Exited() {
-		notes = append(notes, "cannot attach, so the JVM's own pools and hooks are not shown: "+err.Error())
+	j.loading.Store(j.Handle.Exited() || errors.Is(err, jvm.ErrHungUp))
+	return found, j.cannotAttach(err)
+}
+
+// shown reads the agent's hello. Its offer of a drain counts only on the connection that is kept.
+func (j *JVM) shown(hello report.Message) policy.Attach {
+	return policy.Attach{
+		HandlesUSR2: slices.Contains(hello.Handles, proc.USR2.String()),
+		Quiesces:    j.Reports.Status().Can(report.CanQuiesce),
+		Serves:      hello.Serves,
 	}
-	return found, notes
+}
+
+func (j *JVM) cannotAttach(why error) []string {
+	if j.Handle.Exited() {
+		return nil
+	}
+	return []string{"cannot attach, so the JVM's own work is neither drained nor shown: " + why.Error()}
 }
 
 func (j *JVM) loadAgent(ctx context.Context, vm *jvm.VM) (report.Message, error) {
@@ -82,6 +112,50 @@ func (j *JVM) loadAgent(ctx context.Context, vm *jvm.VM) (report.Message, error)
 		agent.Close()
 	}
 	return hello, nil
+}
+
+// Quiesce asks the agent for its drain. gated says that new connections are held from outside already.
+func (j *JVM) Quiesce(gated, afterUSR2 bool) {
+	request := report.Message{Type: report.TypeQuiesce, Gated: gated}
+	if afterUSR2 {
+		request.After = proc.USR2.String()
+	}
+	j.send(request)
+}
+
+// Resume has the agent undo its drain, as it also does when softstop dies.
+func (j *JVM) Resume() { j.send(report.Message{Type: report.TypeResume}) }
+
+func (j *JVM) send(m report.Message) {
+	if client := j.Reports.Client(); client != nil {
+		client.Send(m)
+	}
+}
+
+// Follow implements engine.Source.
+func (*JVM) Follow(func()) {}
+
+// Tell implements engine.Source.
+func (*JVM) Tell(engine.Situation) {}
+
+// Take implements engine.Source.
+func (*JVM) Take() engine.News { return engine.News{} }
+
+// Meets implements engine.Source.
+func (*JVM) Meets(config.Condition) bool { return false }
+
+// Settle implements engine.Source. A JVM that was ending anyway shows so by its exit code.
+func (j *JVM) Settle(_ context.Context, gone bool) engine.Account {
+	if !gone || !j.loading.Load() {
+		return engine.Account{}
+	}
+	exit, known := j.Handle.Exit()
+	asked := []proc.Signal{proc.TERM, proc.INT, proc.HUP}
+	endedAnyway := exit == proc.Exit{} || slices.Contains(asked, exit.Signal) || slices.Contains(asked, proc.Signal(exit.Code-128))
+	if known && endedAnyway {
+		return engine.Account{}
+	}
+	return engine.Account{Lost: []event.Loss{event.DiedInAttach()}}
 }
 
 // ThreadDump attaches, and loads nothing.

@@ -29,6 +29,13 @@ func (t *Traffic) Begin() (inUse bool) {
 	return inUse
 }
 
+// ExpectClients has a server that is not in use treated as one that is, since its drain will take a while.
+func (t *Traffic) ExpectClients() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.inUse = t.Serves()
+}
+
 // look needs the lock looking.
 func (t *Traffic) look() (view traffic.View, ok bool) {
 	if t.closed {

@@ -12,6 +12,7 @@ import (
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/orchestrate/words"
 )
@@ -32,6 +33,8 @@ type Reports struct {
 	now     engine.Situation
 	phase   report.Phase
 	drained bool
+	// byAgent means that the phase is the agent's and not the app's.
+	byAgent bool
 }
 
 // Use replaces the connection, and closes the one before. client may be nil.
@@ -129,8 +132,11 @@ func (r *Reports) Take() engine.News {
 			news.Events = append(news.Events, event.Pool(m.Pool()))
 		case report.TypeHook:
 			news.Events = append(news.Events, event.Hook{Hook: m.Hook()})
+		case report.TypeNote:
+			news.Events = append(news.Events, event.Note{Text: m.Text})
 		case report.TypePhase:
 			if !r.phase.Reached(m.Phase) { // a new connection says it all again
+				r.byAgent = client.Status().Can(report.CanQuiesce)
 				r.phase, r.drained = m.Phase, r.drained || m.Phase == report.PhaseDrained
 				news.Events = append(news.Events, event.Phase{Phase: m.Phase})
 			}
@@ -144,7 +150,15 @@ func (r *Reports) Take() engine.News {
 }
 
 // Meets implements engine.Source. An app's word that it has drained settles whatever a drain waits for, but its exit.
+// The agent's word does not: it cannot see the requests of a server that it does not know.
 func (r *Reports) Meets(condition config.Condition) bool {
+	if condition == policy.Quiet {
+		client := r.Client()
+		return r.drained || r.phase == report.PhaseDone || client == nil || client.Ended()
+	}
+	if r.byAgent && r.phase != report.PhaseDone {
+		return false
+	}
 	return condition != config.Exit && (r.drained || r.phase == report.PhaseDone)
 }
 

@@ -39,6 +39,9 @@ var (
 	errStarting   = errors.New("the JVM is still starting")
 )
 
+// ErrHungUp is what a JVM that dies in the middle of a call leaves.
+var ErrHungUp = errors.New("the JVM closed its attach socket without an answer")
+
 // VM is a JVM that can be asked to attach. Its methods may be called at once, and their errors read well after
 // "cannot attach: ".
 type VM struct {
@@ -136,7 +139,7 @@ func (vm *VM) exchange(ctx context.Context, request string, linger time.Duration
 	case err != nil && ctx.Err() != nil:
 		return "", late(ctx, errNoAnswer)
 	case err != nil, len(reply) == 0:
-		return "", errors.New("the JVM closed its attach socket without an answer")
+		return "", ErrHungUp
 	}
 	return parseReply(string(reply))
 }

@@ -85,26 +85,39 @@ func (t thread) in(method string) bool {
 	return slices.ContainsFunc(t.frames, func(frame string) bool { return strings.HasPrefix(frame, method+"(") })
 }
 
-// appFrame returns the innermost frame that is the app's own, or -1.
-func (t thread) appFrame() int {
+// appFrames returns the frames that are the app's own, innermost first.
+func (t thread) appFrames() []string {
 	platform := []string{"java.", "javax.", "jdk.", "sun.", "com.sun.", "kotlin.", "kotlinx.", "scala.", "softstop."}
-	return slices.IndexFunc(t.frames, func(frame string) bool {
-		return !strings.Contains(frame, "$$Lambda") &&
-			!slices.ContainsFunc(platform, func(prefix string) bool { return strings.HasPrefix(frame, prefix) })
+	return slices.DeleteFunc(slices.Clone(t.frames), func(frame string) bool {
+		inPlatform := slices.ContainsFunc(platform, func(prefix string) bool { return strings.HasPrefix(frame, prefix) })
+		return inPlatform || strings.Contains(frame, "$$Lambda")
 	})
 }
 
-// String is as `"Thread-0" in Outbox.flush:88`.
+// String is as `"Thread-0" in Retry.pause:12 < Outbox.flush:88 < Main.stop:30`. The innermost frame is often a helper.
 func (t thread) String() string {
+	const shown = 3
 	name := `"` + brief(t.name) + `"`
 	if len(t.frames) == 0 {
 		return name
 	}
-	qualified, source, _ := strings.Cut(t.frames[max(0, t.appFrame())], "(")
-	class, method, _ := cutLast(qualified, ".")
-	place := class[strings.LastIndexByte(class, '.')+1:] + "." + method
-	if _, line, ok := cutLast(source, ":"); ok {
-		place += ":" + strings.TrimSuffix(line, ")")
+	frames := t.appFrames()
+	if len(frames) == 0 {
+		frames = t.frames[:1]
 	}
-	return name + " in " + brief(place)
+	var places []string
+	for _, frame := range frames[:min(len(frames), shown)] {
+		places = append(places, place(frame))
+	}
+	return name + " in " + strings.Join(places, " < ")
+}
+
+func place(frame string) string {
+	qualified, source, _ := strings.Cut(frame, "(")
+	class, method, _ := cutLast(qualified, ".")
+	text := class[strings.LastIndexByte(class, '.')+1:] + "." + method
+	if _, line, ok := cutLast(source, ":"); ok {
+		text += ":" + strings.TrimSuffix(line, ")")
+	}
+	return brief(text)
 }

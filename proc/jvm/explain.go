@@ -7,7 +7,7 @@ import (
 )
 
 // Explain says in one line why a JVM's shutdown hangs: each deadlock, and the shutdown hooks that still run, with
-// the app's frame that each thread is in. It is "" if the thread dump shows neither.
+// the app's frames that each thread is in. It is "" if the thread dump shows neither.
 func Explain(text string) string {
 	const maxHooks, maxDeadlocks, maxCycle = 8, 4, 32
 	d := parseDump(text)
@@ -26,7 +26,8 @@ func Explain(text string) string {
 	}
 	for _, cycle := range d.deadlocks[:min(len(d.deadlocks), maxDeadlocks)] {
 		parts = append(parts, "deadlock between "+list(cycle, maxCycle, " and ", func(t thread) string {
-			if described[key(t)] = true; isHook[key(t)] {
+			described[key(t)] = true
+			if isHook[key(t)] {
 				return label + t.String()
 			}
 			return "thread " + t.String()
@@ -91,7 +92,7 @@ func (d dump) hooks() (hooks []thread, sure bool) {
 		hooks = guessHooks(runner.id, later)
 	}
 	// The agent's own hook only waits for the others.
-	ours := func(t thread) bool { return strings.HasPrefix(t.name, "softstop") && t.appFrame() < 0 }
+	ours := func(t thread) bool { return strings.HasPrefix(t.name, "softstop") && len(t.appFrames()) == 0 }
 	if others := slices.DeleteFunc(slices.Clone(hooks), ours); len(others) > 0 {
 		return others, sure
 	}
@@ -112,7 +113,7 @@ func guessHooks(youngest int, threads []thread) []thread {
 		default:
 			hooks, inRun = []thread{t}, true
 		}
-		if t.couldBeHook() && t.appFrame() >= 0 {
+		if t.couldBeHook() && len(t.appFrames()) > 0 {
 			last = []thread{t}
 		}
 	}

@@ -23,7 +23,7 @@ func (s *subject) explains(t *testing.T, want ...string) {
 			t.Fatal(err)
 		}
 		got = Explain(dump)
-		parts := regexp.MustCompile(`; | and | between `).Split(regexp.MustCompile(`:\d+`).ReplaceAllString(got, ":N"), -1)
+		parts := regexp.MustCompile(`; | and | between `).Split(regexp.MustCompile(`:\d+( < \S+:\d+)*`).ReplaceAllString(got, ":N"), -1)
 		slices.Sort(parts)
 		return slices.Equal(parts, want)
 	})
@@ -64,6 +64,8 @@ const (
 	runnerStack = "\"SIGTERM handler\" #90 daemon\n\tat java.lang.ApplicationShutdownHooks.runHooks(ApplicationShutdownHooks.java:114)\n"
 	agentStack  = "\"softstop-last\" #30\n\tat java.lang.Thread.join(Thread.java:1)\n\tat softstop.Hooks.run(Hooks.java:2)\n"
 	hookStack   = "\"say \"bye\"\" #20 [7]\n\tat com.acme.Outbox$Flush.run(shop@1.0/Outbox.java:88)\n"
+	callers     = "\tat com.acme.Outbox.close(Outbox.java:40)\n\tat java.util.List.forEach(List.java:1)\n" +
+		"\tat com.acme.Shop.stop(Shop.java:12)\n\tat com.acme.Main.lambda$main$0(Main.java:5)\n"
 )
 
 func TestExplainText(t *testing.T) {
@@ -71,6 +73,7 @@ func TestExplainText(t *testing.T) {
 	for dump, want := range map[string]string{
 		"":                                   "",
 		hookStack:                            "",
+		runnerStack + hookStack + callers:    `shutdown hook "say "bye"" in Outbox$Flush.run:88 < Outbox.close:40 < Shop.stop:12 has not finished`,
 		runnerStack:                          "waiting for a shutdown hook that the thread dump does not show",
 		runnerStack + agentStack + hookStack: hook,
 		runnerStack + strings.Repeat(hookStack, 11): strings.Repeat(hook+"; ", 8) + "3 more",

@@ -79,7 +79,12 @@ func debian(t testing.TB, names ...string) (paths []string) {
 // Java runs a main class on a small JVM.
 func Java(t testing.TB, jdk int, classPath []string, main string, args ...string) *exec.Cmd {
 	t.Helper()
-	flags := []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx128m", "-cp", join(classPath), main}
+	return small(t, jdk, append([]string{"-cp", join(classPath), main}, args...)...)
+}
+
+func small(t testing.TB, jdk int, args ...string) *exec.Cmd {
+	t.Helper()
+	flags := []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m"}
 	cmd := exec.Command(filepath.Join(proctest.JDK(t, jdk), "java"), append(flags, args...)...)
 	cmd.Dir = proctest.Dir(t)
 	return cmd
@@ -103,6 +108,12 @@ func Open(t testing.TB, cmd *exec.Cmd, gates ...string) {
 func Plain(t testing.TB, jdk int, scenario ...string) *exec.Cmd {
 	t.Helper()
 	return Java(t, jdk, []string{classes(t, "apps")}, "com.acme.Plain", scenario...)
+}
+
+// Careless runs scenarios of com.acme.Careless, which keeps a ledger of its work.
+func Careless(t testing.TB, jdk int, scenarios ...string) *exec.Cmd {
+	t.Helper()
+	return Java(t, jdk, []string{classes(t, "apps")}, "com.acme.Careless", scenarios...)
 }
 
 // Library runs a scenario of com.acme.Library.

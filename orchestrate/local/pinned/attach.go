@@ -79,6 +79,9 @@ func (s *System) Attach() func(context.Context) []string {
 			*facts.Attach, notes = s.jvm.Attach(ctx)
 		}
 		inUse := s.Traffic.Begin()
+		if attach && source.Busy(s.Reports.Status()) != nil {
+			s.Traffic.ExpectClients()
+		}
 		if !reread && !inUse {
 			return nil
 		}

@@ -101,8 +101,8 @@ func (s *System) Wire(spec *engine.Spec, facts policy.Facts, crowd int) policy.P
 	p := s.decide(facts)
 	s.Traffic.Idle, s.Activity.Idle = p.Idle, p.Idle
 	s.Activity.Store, s.Activity.Reports, s.Activity.Crowd = p.Role == config.Store, s.Reports.Client() != nil, crowd
-	spec.System, spec.Sources = s, []engine.Source{&s.Reports, s.Traffic, &s.Activity}
-	spec.Guards = map[policy.Guard]engine.Guard{policy.Gate: &s.Traffic.Gate}
+	spec.System, spec.Sources = s, []engine.Source{&s.Reports, &s.jvm, s.Traffic, &s.Activity}
+	spec.Guards = map[policy.Guard]engine.Guard{policy.Gate: &s.Traffic.Gate, policy.Inside: inside{s}}
 	s.Activity.Unknown = facts.Profile.Name == ""
 	if p.Jobs != nil {
 		s.jobs = source.NewJobs(*p.Jobs, s.Main, s.Members)

@@ -166,7 +166,9 @@ func reported(c *e2e.Call) string {
 		states["pool "+pool.Is.Name] = pool.Is.State
 	}
 	for _, hook := range e2e.All[event.Hook](c, "") {
-		states["hook "+hook.Is.Name] = hook.Is.State
+		if !hook.Is.Action {
+			states["hook "+hook.Is.Name] = hook.Is.State
+		}
 	}
 	var all []string
 	for name, state := range states {
@@ -262,4 +264,13 @@ func (c *console) quits(outcome event.Outcome) {
 	c.t.Helper()
 	c.sees("1 " + string(outcome)).press("q")
 	proctest.Equal(c.t, "the exit code", c.Wait(c.t).ExitStatus(), outcome.Exit(event.VerbStop))
+}
+
+func hooksNamed(c *e2e.Call, name string) (reports []report.Hook) {
+	for _, hook := range e2e.All[event.Hook](c, "") {
+		if hook.Is.Name == name {
+			reports = append(reports, hook.Is.Hook)
+		}
+	}
+	return reports
 }

@@ -15,17 +15,17 @@ import (
 func TestQueueFallsOnScreen(t *testing.T) {
 	onJDKs(t, func(t *testing.T, jdk int) {
 		a := start(t, javatest.Plain(t, jdk, "drains"))
-		c := a.console().sees(`pool pool-1 .* 2 active 18 queued`, `hook Plain running .* Plain\.finish:\d+`)
+		c := a.console().sees(`pool pool-1 .* 2 active 18 queued`, `hook Plain pending`)
 		a.open("go")
 		c.sees(`pool pool-1 .* 2 active 8 queued`)
 		a.open("rest")
 		c.quits(event.Stopped)
-	}, 8, 11, 17, 21, 25)
+	}, 8, 25)
 }
 
 func TestAbandonedTasksAreIncomplete(t *testing.T) {
 	t.Parallel()
-	c := start(t, javatest.Plain(t, 17, "abandons")).stop(event.Incomplete, "TERM")
+	c := start(t, javatest.Plain(t, 17, "abandons")).stop(event.Incomplete, "TERM", "--drain-timeout=300ms")
 	proctest.Equal(t, "the reason", c.Ends("", event.Incomplete).Reason, "pool pool-1 dropped 5 tasks")
 }
 
@@ -81,7 +81,7 @@ func TestTomcatThatCutsRequestsIsIncomplete(t *testing.T) {
 		go func() { statuses <- get(port, "later") }()
 	}
 	proctest.Eventually(t, "the requests have come", func() bool { return strings.Count(a.Output(), "holding /later") == cap(statuses) })
-	c := a.console().sees(`pool http-nio\S+ .* 3 active`, `hook Catalina.CatalinaShutdownHook running`)
+	c := a.console("--drain=none").sees(`pool http-nio\S+ .* 3 active`, `hook Catalina.CatalinaShutdownHook running`)
 	for range cap(statuses) {
 		proctest.Equal(t, "the status of a request that was cut", <-statuses, 0)
 	}

@@ -14,9 +14,8 @@ import (
 func TestClassicLadderNeedsNoFlags(t *testing.T) {
 	onJDKs(t, func(t *testing.T, jdk int) {
 		a := nohup(t, javatest.Plain(t, jdk, "classic"))
-		c := a.stop(event.Killed, "USR2 TERM KILL", "--drain-timeout=300ms", "--term-timeout=1s")
+		c := a.stop(event.Killed, "USR2 TERM KILL", "--term-timeout=1s")
 		holds(t, a.Output(), "handled USR2", "flushing")
-		waited(t, c, report.Drain, "TERM")
 		waited(t, c, report.Terminate, "KILL")
 		result := c.Ends("", event.Killed)
 		holds(t, result.Reason, "flush", "Gate.await:")
@@ -28,7 +27,7 @@ func TestClassicLadderNeedsNoFlags(t *testing.T) {
 func TestDrainSignalRunsTheHandlerAndThenTheHook(t *testing.T) {
 	t.Parallel()
 	a := nohup(t, javatest.Plain(t, 17, "classic")).open("go")
-	c := a.stop(event.Stopped, "USR2 TERM", "--drain=USR2", "--drain-timeout=500ms")
+	c := a.stop(event.Stopped, "USR2 TERM", "--drain=USR2")
 	holds(t, a.Output(), "handled USR2", "flushing")
 	proctest.Equal(t, "the reports", reported(c), "hook flush done")
 }
@@ -36,7 +35,7 @@ func TestDrainSignalRunsTheHandlerAndThenTheHook(t *testing.T) {
 func TestUSR2NeverGoesToAJVMWithNoHandler(t *testing.T) {
 	onJDKs(t, func(t *testing.T, jdk int) {
 		for flag, note := range map[string]string{
-			"--yes":        "drain skipped: the app does not handle USR2\n",
+			"--yes":        "",
 			"--drain=USR2": "the app does not handle USR2, which can crash a JVM; --no-attach with --drain USR2 takes it on trust",
 		} {
 			a := nohup(t, javatest.Plain(t, jdk, "hangs")).open("go")
@@ -90,7 +89,7 @@ func TestLookingDoesNotAttach(t *testing.T) {
 func TestIgnoredSignalsAreNotWaitedOn(t *testing.T) {
 	t.Parallel()
 	a := nohup(t, javatest.Plain(t, 17, "hangs")).open("go")
-	holds(t, notes(a.stop(event.Stopped, "TERM", "--drain=HUP", "--term=INT")), "drain skipped: it ignores HUP")
+	holds(t, notes(a.stop(event.Stopped, "TERM", "--drain=HUP", "--term=INT")), "drain signal skipped: it ignores HUP")
 	holds(t, a.Output(), "flushing")
 }
 

@@ -217,7 +217,7 @@ final class Pool {
     void stuck() {
         for (Thread thread : threads()) {
             StackTraceElement[] stack = thread.getStackTrace();
-            if (Threads.innermost(stack, false) != null && !Threads.exiting(stack)) {
+            if (!Threads.frames(stack, false).isEmpty() && !Threads.exiting(stack)) {
                 detail = Threads.where(stack);
             }
         }

@@ -11,24 +11,24 @@ import softstop.internal.Fields;
  * though its thread may go on to finish as if all were well.
  */
 final class Connectors implements InvocationHandler {
-    private final SeenPool pool;
+    private final Runnable cut;
 
-    private Connectors(SeenPool pool) {
-        this.pool = pool;
+    private Connectors(Runnable cut) {
+        this.cut = cut;
     }
 
-    static void watchTomcat(Object connector, SeenPool pool) {
-        listen(connector, "org.apache.catalina.LifecycleListener", "addLifecycleListener", pool);
+    static void watchTomcat(Object connector, Runnable cut) {
+        listen(connector, "org.apache.catalina.LifecycleListener", "addLifecycleListener", cut);
     }
 
-    static void watchJetty(Object selectors, SeenPool pool) {
-        listen(selectors, "org.eclipse.jetty.util.component.LifeCycle$Listener", "addLifeCycleListener", pool);
+    static void watchJetty(Object selectors, Runnable cut) {
+        listen(selectors, "org.eclipse.jetty.util.component.LifeCycle$Listener", "addLifeCycleListener", cut);
     }
 
-    private static void listen(Object component, String listenerClass, String add, SeenPool pool) {
+    private static void listen(Object component, String listenerClass, String add, Runnable cut) {
         try {
             Class<?> type = Class.forName(listenerClass, false, component.getClass().getClassLoader());
-            Object listener = Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, new Connectors(pool));
+            Object listener = Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, new Connectors(cut));
             Method method;
             try {
                 method = component.getClass().getMethod(add, type);
@@ -51,7 +51,7 @@ final class Connectors implements InvocationHandler {
             return method.invoke(this, arguments);
         }
         if (name.equals("lifeCycleStopping") || name.equals("lifecycleEvent") && "before_stop".equals(Fields.call(arguments[0], "getType"))) {
-            pool.cut();
+            cut.run();
         }
         return null;
     }

@@ -7,6 +7,7 @@ import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -20,15 +21,21 @@ import softstop.internal.Threads;
 final class Hooks {
     private static final String REGISTRY = "java.lang.ApplicationShutdownHooks";
 
+    private static final String[] LOGGING = {
+        "java.util.logging.", "org.apache.juli.", "ch.qos.logback.", "org.apache.logging.log4j.", "org.jboss.logmanager.", "org.tinylog.",
+    };
+
     private final Source agent;
+    private final Drain drain;
     private final Set<Thread> registered = ConcurrentHashMap.newKeySet();
     private final Map<Thread, SeenHook> seen = new LinkedHashMap<>();
     private final Names names = new Names();
     private volatile boolean begun;
     private volatile boolean late;
 
-    Hooks(Source agent) {
+    Hooks(Source agent, Drain drain) {
         this.agent = agent;
+        this.drain = drain;
     }
 
     /**
@@ -55,13 +62,70 @@ final class Hooks {
                 if (Threads.calls(new Throwable().getStackTrace(), REGISTRY, "runHooks")) {
                     registered.retainAll(super.keySet());
                     begun = true;
+                    boolean drained = drain.hooksBegin();
                     agent.publish();
+                    if (drained) {
+                        return loggingLast(super.keySet());
+                    }
                 }
             } catch (RuntimeException | Error e) {
                 // The hooks must run whatever happens here.
             }
             return super.keySet();
         }
+    }
+
+    /** Returns the hooks for the JDK to start, in that order. The last one waits for the others, and then runs logging's. */
+    private Set<Thread> loggingLast(Set<Thread> hooks) {
+        final List<Thread> first = new ArrayList<>();
+        final List<Thread> logging = new ArrayList<>();
+        for (Thread hook : hooks) {
+            (isLogging(hook) ? logging : first).add(hook);
+        }
+        Set<Thread> started = new LinkedHashSet<>(first);
+        started.add(new Thread(Threads.root(), "softstop-last") {
+            @Override
+            public void run() {
+                try {
+                    joinAll(first);
+                    drain.hooksEnded();
+                } catch (RuntimeException | Error e) {
+                    // Logging's hooks must run whatever happens here.
+                }
+                for (Thread hook : logging) {
+                    hook.start();
+                }
+                joinAll(logging);
+            }
+        });
+        return started;
+    }
+
+    private static boolean isLogging(Thread hook) {
+        for (Object part : Tasks.partsOf(hook)) {
+            for (String prefix : LOGGING) {
+                if (part.getClass().getName().startsWith(prefix)) {
+                    return true;
+                }
+            }
+        }
+        return false;
+    }
+
+    private static void joinAll(List<Thread> hooks) {
+        for (Thread hook : hooks) {
+            while (hook.isAlive()) {
+                try {
+                    hook.join();
+                } catch (InterruptedException ignored) {
+                    // Apps interrupt threads that are not theirs.
+                }
+            }
+        }
+    }
+
+    Set<Thread> threads() {
+        return registered;
     }
 
     void watch() throws ReflectiveOperationException {
@@ -103,6 +167,28 @@ final class Hooks {
         for (SeenHook hook : seen.values()) {
             hook.report(state, begun);
         }
+    }
+
+    /** Spring's hook is left out, for it cancels a bean's jobs before it destroys the bean. */
+    boolean waitsInApp() {
+        for (Thread hook : registered) {
+            StackTraceElement[] stack = hook.getStackTrace();
+            List<StackTraceElement> own = Threads.frames(stack, false);
+            boolean inApp = !own.isEmpty() && Threads.isApp(own.get(0).getClassName());
+            if (inApp && hook.getState() != Thread.State.RUNNABLE && !Threads.calls(stack, "org.springframework.context.", "doClose")) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    boolean inOwnTime() {
+        for (SeenHook hook : seen.values()) {
+            if (hook.inOwnTime()) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Once the shutdown has begun the table is gone, and the only hook to be found is the one that the JVM is joining. */

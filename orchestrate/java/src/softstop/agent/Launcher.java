@@ -9,6 +9,7 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 
@@ -18,14 +19,16 @@ import java.util.zip.ZipFile;
  * <p>The JVM appends an agent's jar to the class path, where a whole copy of the library would shadow the classes that
  * an app in a child loader has yet to load. So attach gets a jar with this class alone, which must not grow inner classes.
  */
-public final class Launcher extends ClassLoader {
+public final class Launcher extends ClassLoader implements Supplier<Instrumentation> {
     private static Class<?> agent;
 
     private final Map<String, byte[]> classes = new HashMap<>();
+    private final Instrumentation instrumentation;
 
     /** Reads every class now, because the jar is about to be deleted. */
-    private Launcher(File jar) throws IOException {
+    private Launcher(File jar, Instrumentation instrumentation) throws IOException {
         super(null);
+        this.instrumentation = instrumentation;
         try (ZipFile zip = new ZipFile(jar)) {
             for (ZipEntry entry : Collections.list(zip.entries())) {
                 if (entry.getName().startsWith("softstop/")) {
@@ -54,7 +57,7 @@ public final class Launcher extends ClassLoader {
     private static synchronized void start(File jar, Instrumentation instrumentation, String fifos)
             throws IOException, ReflectiveOperationException {
         if (agent == null) {
-            Class<?> loaded = new Launcher(jar).loadClass("softstop.agent.Agent");
+            Class<?> loaded = new Launcher(jar, instrumentation).loadClass("softstop.agent.Agent");
             openJdk(loaded, instrumentation);
             agent = loaded;
         }
@@ -68,11 +71,17 @@ public final class Launcher extends ClassLoader {
         Object base = Class.class.getMethod("getModule").invoke(Object.class);
         Set<Object> ours = Collections.singleton(Class.class.getMethod("getModule").invoke(to));
         Map<String, Set<Object>> opens = new HashMap<>();
-        for (String name : new String[] {"java.lang", "java.util.concurrent", "java.util.concurrent.locks", "jdk.internal.misc"}) {
+        String[] packages = {"java.lang", "java.util", "java.util.concurrent", "java.util.concurrent.locks", "jdk.internal.misc", "jdk.internal.vm"};
+        for (String name : packages) {
             opens.put(name, ours);
         }
         Instrumentation.class.getMethod("redefineModule", base.getClass(), Set.class, Map.class, Map.class, Set.class, Map.class)
                 .invoke(instrumentation, base, Collections.emptySet(), Collections.emptyMap(), opens, Collections.emptySet(), Collections.emptyMap());
+    }
+
+    @Override
+    public Instrumentation get() {
+        return instrumentation;
     }
 
     @Override

@@ -1,121 +1,182 @@
 package softstop.agent;
 
-import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.CopyOnWriteArraySet;
 import java.util.concurrent.ForkJoinWorkerThread;
-import softstop.internal.Fields;
+import softstop.internal.Log;
 import softstop.internal.Threads;
 
-/** Finds the JVM's pools from their threads. */
+/** Finds the JVM's pools and intakes from its threads and hooks. */
 final class Pools {
-    private static final String TOMCAT_POOL = "org.apache.tomcat.util.threads.ThreadPoolExecutor";
-    private static final int MAX_WRAPPERS = 3;
+    private static final int MAX_NOTES = 20;
 
-    private final Map<Object, SeenPool> byExecutor = new IdentityHashMap<>();
-    private final List<SeenPool> inOrder = new ArrayList<>();
+    /** The app's threads look pools up here, and must not wait for a search. */
+    private final Map<Object, SeenPool> byExecutor = Collections.synchronizedMap(new IdentityHashMap<Object, SeenPool>());
+    private final List<SeenPool> inOrder = new CopyOnWriteArrayList<>();
+    private final Set<String> notes = new CopyOnWriteArraySet<>();
     private final Names names = new Names();
+    private final PlainThreads plain;
+    private Set<Thread> hooks = Collections.emptySet();
+    private Set<Object> claimed = Collections.emptySet();
     private Set<Thread> examined = Collections.emptySet();
 
-    /** Returns what a thread was made to run, or null. A subclass of Thread may have fields of the same names. */
-    static Object task(Thread thread) {
-        try {
-            Field field = Fields.open(Thread.class, Fields.JAVA < 19 ? "target" : "holder");
-            return Fields.JAVA < 19 ? field.get(thread) : Fields.get(field.get(thread), "task");
-        } catch (ReflectiveOperationException e) {
-            return null;
-        }
+    Pools(Usr2 usr2) {
+        plain = new PlainThreads(usr2);
+        add(plain);
     }
 
-    /** Returns the pools that no library has claimed. One that has ended is forgotten, unless a stop is under way. */
-    List<SeenPool> find(Set<Object> claimed, boolean stopping) {
-        for (SeenPool pool : new ArrayList<>(inOrder)) {
+    synchronized void setHooks(Set<Thread> hooks) {
+        this.hooks = hooks;
+    }
+
+    /** Forgets the pools that a library has claimed, and those that have ended unless a stop is under way. */
+    synchronized void forget(Set<Object> claimed, boolean stopping) {
+        this.claimed = claimed;
+        for (SeenPool pool : inOrder) {
             if (claimed.contains(pool.executor) || !stopping && pool.forgettable()) {
                 inOrder.remove(byExecutor.remove(pool.executor));
             }
         }
-        Set<Thread> alive = Collections.newSetFromMap(new IdentityHashMap<Thread, Boolean>());
-        List<Object> acceptors = new ArrayList<>();
-        for (Thread thread : Threads.all()) {
-            alive.add(thread);
-            if (!examined.contains(thread) && !isHousekeeping(thread)) {
-                try {
-                    examine(thread, claimed, acceptors);
-                } catch (RuntimeException unknownVersion) {
-                    // One pool that cannot be read must not silence the rest.
-                }
+    }
+
+    synchronized List<SeenPool> find() {
+        List<Thread> threads = new ArrayList<>(Threads.all());
+        threads.addAll(hooks);
+        Set<Thread> alive = Reflect.identitySet();
+        for (Thread thread : threads) {
+            boolean fresh = alive.add(thread) && !examined.contains(thread);
+            if (fresh && !isHousekeeping(thread) && !adopt(thread) && !hooks.contains(thread)) {
+                plain.add(thread);
             }
         }
         examined = alive;
-        for (Object acceptor : acceptors) {
-            watchTomcat(Fields.get(acceptor, "endpoint"));
-        }
-        return inOrder;
+        return new ArrayList<>(inOrder);
     }
 
     private static boolean isHousekeeping(Thread thread) {
         String name = thread.getName();
-        return name.startsWith("process reaper") || name.startsWith("RMI ") || name.startsWith("softstop-")
-                || thread.getClass().getName().equals("jdk.internal.misc.CarrierThread");
+        return name.startsWith("process reaper") || name.startsWith("RMI ") || name.startsWith("softstop-");
     }
 
-    private void examine(Thread thread, Set<Object> claimed, List<Object> acceptors) {
-        if (thread instanceof ForkJoinWorkerThread) {
-            Object executor = ((ForkJoinWorkerThread) thread).getPool();
-            if (!claimed.contains(executor)) {
-                ((StackPool) pool(executor, thread, StackPool.Kind.FORK_JOIN)).add(thread);
+    /** Reports whether a pool or an intake accounts for the thread. */
+    private boolean adopt(Thread thread) {
+        try {
+            // Carriers end when they are idle, but the JDK's other threads for virtual ones stay.
+            if (thread.getName().startsWith("VirtualThread-") || Reflect.is(thread, "jdk.internal.misc.CarrierThread")) {
+                add(new VirtualThreads(VirtualThreads.root()));
+                return true;
             }
-            return;
-        }
-        // Thread factories wrap what they are given, in a Runnable or in a Thread of their own.
-        List<Object> tasks = new ArrayList<Object>(Fields.ofType(thread, Runnable.class, Thread.class));
-        tasks.add(task(thread));
-        for (int depth = 0; depth <= MAX_WRAPPERS; depth++) {
-            List<Object> inside = new ArrayList<>();
-            for (Object task : tasks) {
-                String type = task == null || task instanceof Thread ? "" : task.getClass().getName();
-                if (type.equals("java.util.concurrent.ThreadPoolExecutor$Worker") || type.equals(TOMCAT_POOL + "$Worker")) {
-                    Object executor = Fields.get(task, "this$0");
-                    if (!claimed.contains(executor)) {
-                        pool(executor, thread, null);
-                    }
-                    return;
-                } else if (type.startsWith("org.eclipse.jetty.util.thread.QueuedThreadPool$")) {
-                    ((StackPool) pool(Fields.get(task, "this$0"), thread, StackPool.Kind.JETTY)).add(thread);
-                    return;
-                } else if (type.equals("org.apache.tomcat.util.net.Acceptor")) {
-                    acceptors.add(task);
-                    return;
-                } else if (!type.isEmpty()) {
-                    inside.addAll(Fields.ofType(task, Runnable.class, Object.class));
+            if (thread instanceof ForkJoinWorkerThread) {
+                adoptForkJoin((ForkJoinWorkerThread) thread);
+                return true;
+            }
+            for (Object part : Tasks.partsOf(thread)) {
+                Adapter adapter = Adapter.of(part);
+                if (adapter != null) {
+                    return adapter.adopt(part, thread, this);
                 }
             }
-            tasks = inside;
+        } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
+            // One pool that cannot be read must not silence the rest.
+            note("the framework of thread " + Names.stem(thread.getName()) + " is of an unknown version (" + e + ")");
+        }
+        return false;
+    }
+
+    private void adoptForkJoin(ForkJoinWorkerThread thread) {
+        if (isNew(thread.getPool())) {
+            add(new ForkJoin(thread.getPool(), name(thread)));
+        }
+        if (of(thread.getPool()) != null) {
+            ((StackPool) of(thread.getPool())).add(thread);
         }
     }
 
-    private SeenPool pool(Object executor, Thread thread, StackPool.Kind kind) {
-        SeenPool pool = byExecutor.get(executor);
-        if (pool == null) {
-            String stem = Names.stem(thread.getName());
-            String name = names.unique(stem.startsWith("qtp") ? "jetty" : stem.isEmpty() || stem.equals("Thread") ? "pool" : stem);
-            pool = kind == null ? new WorkerPool(executor, name) : new StackPool(executor, name, kind);
-            byExecutor.put(executor, pool);
+    List<SeenPool> all() {
+        return inOrder;
+    }
+
+    boolean isNew(Object executor) {
+        return !byExecutor.containsKey(executor) && !claimed.contains(executor);
+    }
+
+    /** Returns null for one that has not been found. */
+    SeenPool of(Object executor) {
+        return byExecutor.get(executor);
+    }
+
+    void add(SeenPool pool) {
+        if (isNew(pool.executor)) {
+            byExecutor.put(pool.executor, pool);
             inOrder.add(pool);
         }
-        return pool;
     }
 
-    private void watchTomcat(Object endpoint) {
-        Object executor = Fields.get(endpoint, "executor");
-        // An <Executor> element of server.xml holds the pool itself.
-        SeenPool pool = byExecutor.get(byExecutor.containsKey(executor) ? executor : Fields.get(executor, "executor"));
-        if (pool != null) {
-            Connectors.watchTomcat(Fields.get(endpoint, "handler", "proto", "adapter", "connector"), pool);
+    String name(Thread thread) {
+        String stem = Names.stem(thread.getName());
+        return name(stem.isEmpty() || stem.equals("Thread") ? "pool" : stem);
+    }
+
+    String name(String stem) {
+        return names.unique(stem);
+    }
+
+    /** Keeps a line for the operator. */
+    void note(String text) {
+        if (notes.size() < MAX_NOTES) {
+            notes.add(text);
         }
+    }
+
+    Set<String> notes() {
+        return notes;
+    }
+
+    /** Holds every periodic job of the app's, and reports whether there are any. */
+    boolean hold() {
+        boolean any = false;
+        for (SeenPool pool : inOrder) {
+            try {
+                any |= pool.hold();
+            } catch (ReflectiveOperationException | RuntimeException e) {
+                note("cannot hold the periodic jobs of " + pool.name + " (" + e + ")");
+            }
+        }
+        return any;
+    }
+
+    void runOnceMore() {
+        for (SeenPool pool : inOrder) {
+            try {
+                pool.runOnceMore();
+            } catch (ReflectiveOperationException | RuntimeException e) {
+                note("cannot run the periodic jobs of " + pool.name + " once more (" + e + ")");
+            }
+        }
+    }
+
+    void release() {
+        for (SeenPool pool : inOrder) {
+            try {
+                pool.release();
+            } catch (ReflectiveOperationException | RuntimeException e) {
+                Log.say("cannot release the periodic jobs of " + pool.name + " after a drain: " + e);
+            }
+        }
+    }
+
+    void reopen() {
+        for (SeenPool pool : inOrder) {
+            if (pool instanceof Intake) {
+                ((Intake) pool).want(false);
+            }
+        }
+        notes.clear();
     }
 }

@@ -1,5 +1,6 @@
 package softstop.agent;
 
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import softstop.internal.Clock;
@@ -11,11 +12,21 @@ final class SeenHook implements Thread.UncaughtExceptionHandler {
     /** How long one of the JDK's own hooks runs before it is worth a mention. */
     private static final long HANG = 1000;
     private static final StackTraceElement[] NO_STACK = {};
+    private static final List<String> OWN_TIME = Arrays.asList(
+            "org.springframework.context.support.DefaultLifecycleProcessor$LifecycleGroup.stop",
+            "org.springframework.scheduling.concurrent.ExecutorConfigurationSupport.awaitTerminationIfNecessary",
+            "org.springframework.core.task.SimpleAsyncTaskExecutor.close",
+            "org.apache.catalina.core.StandardWrapper.unload",
+            "org.apache.catalina.core.StandardContext.stopInternal",
+            "org.apache.tomcat.util.net.AbstractEndpoint.awaitConnectionsClose",
+            "org.eclipse.jetty.server.Server.doStop",
+            "org.eclipse.jetty.util.FutureCallback.get");
 
     private final Thread thread;
     private final String name;
     private final SpringClose spring;
     private boolean hidden;
+    private boolean inOwnTime;
     private volatile Thread.UncaughtExceptionHandler next;
     private volatile Throwable failure;
     private long started;
@@ -23,7 +34,7 @@ final class SeenHook implements Thread.UncaughtExceptionHandler {
 
     SeenHook(Thread thread, Names names) {
         this.thread = thread;
-        Object task = Pools.task(thread);
+        Object task = Tasks.of(thread);
         Class<?> code = (task != null && thread.getClass().getClassLoader() == null ? task : thread).getClass();
         hidden = isHousekeeping(code);
         spring = SpringClose.of(task != null ? task : thread);
@@ -58,6 +69,16 @@ final class SeenHook implements Thread.UncaughtExceptionHandler {
         next.uncaughtException(hook, e);
     }
 
+    /** Reports whether the hook was last seen in a wait that a framework bounds by the app's own settings. */
+    boolean inOwnTime() {
+        return inOwnTime;
+    }
+
+    private static boolean isOwnTime(StackTraceElement[] stack) {
+        List<StackTraceElement> frames = Threads.frames(stack, false);
+        return !frames.isEmpty() && OWN_TIME.contains(frames.get(0).getClassName() + "." + frames.get(0).getMethodName());
+    }
+
     void report(List<Map<String, Object>> state, boolean shuttingDown) {
         Thread.State life = thread.getState();
         if (shuttingDown && next == null && life != Thread.State.TERMINATED) {
@@ -79,6 +100,7 @@ final class SeenHook implements Thread.UncaughtExceptionHandler {
             return;
         }
         StackTraceElement[] stack = running ? thread.getStackTrace() : NO_STACK;
+        inOwnTime = life == Thread.State.TIMED_WAITING && isOwnTime(stack);
         String detail = now.equals(Messages.FAILED) ? failure.toString() : Threads.where(stack);
         if (spring != null) {
             spring.report(state, name, now, now.equals(Messages.FAILED) ? failure.getStackTrace() : stack, detail, ms);

@@ -9,13 +9,15 @@ import softstop.internal.Messages;
 
 /** A pool that the agent has found, and the work that it has lost. */
 abstract class SeenPool {
+    /** A job that runs this often may be a flusher, and cannot mind running early. */
+    static final long SHORT_PERIOD = 10_000;
     /** A signal can outrun the console's word that a stop has begun. */
     private static final long CUT_GRACE = 1000;
 
     private static Method dumpThreads;
 
     final Object executor;
-    private final String name;
+    final String name;
     private Counts last = Counts.NONE;
     private long leastWork = Long.MAX_VALUE;
     private boolean shown;
@@ -29,35 +31,59 @@ abstract class SeenPool {
     }
 
     /** Counts its work. Called on the app's threads too. */
-    abstract Counts count() throws ReflectiveOperationException, InterruptedException;
+    abstract void count(Tally tally) throws ReflectiveOperationException, InterruptedException;
 
-    abstract String state();
+    String state() {
+        return Messages.OPEN;
+    }
 
-    /** A pool of timers is left out until it has had work. */
+    /** Most JVMs have pools that would only crowd the screen. They are left out until they have had work. */
+    boolean shownWhenIdle() {
+        return false;
+    }
+
     boolean holdsTimers() {
         return false;
     }
 
+    /** Reports whether it is a server whose clients the drain can turn away. */
+    boolean serves() {
+        return false;
+    }
+
+    /** Keeps the app's periodic jobs from starting, and reports whether there are any. It is called again at each look. */
+    boolean hold() throws ReflectiveOperationException {
+        return false;
+    }
+
+    /** Runs the held jobs of short period once, now. */
+    void runOnceMore() throws ReflectiveOperationException {}
+
+    void release() throws ReflectiveOperationException {}
+
     /** Whatever it holds at this moment is lost. This runs inside the app's own calls, and must never throw. */
     final void cut() {
-        long work = tryCount(Counts.NONE).work();
+        Tally tally = tryCount();
         synchronized (this) {
-            cut = Math.max(recentCut(), work);
+            cut = Math.max(recentCut(), tally == null ? 0 : tally.counts().work());
             cutAt = Clock.now();
         }
     }
 
-    private Counts tryCount(Counts otherwise) {
+    /** Returns null for a pool of an unknown version, or one whose lock the app holds. */
+    final Tally tryCount() {
         try {
-            return count();
+            Tally tally = new Tally();
+            count(tally);
+            return tally;
         } catch (InterruptedException e) {
             if (!Thread.currentThread().getName().startsWith("softstop-")) {
                 Thread.currentThread().interrupt();
             }
+            return null;
         } catch (ReflectiveOperationException | RuntimeException | Error unreadable) {
-            // An unknown version, or a lock that the app holds.
+            return null;
         }
-        return otherwise;
     }
 
     private synchronized long recentCut() {
@@ -71,18 +97,19 @@ abstract class SeenPool {
     /** Adds its message, and returns whether a shutdown is waiting on work that is still getting done. */
     final boolean report(List<Map<String, Object>> messages, boolean stopping, boolean shuttingDown, boolean atExit) {
         String state = state();
-        Counts now = tryCount(last);
+        Tally tally = tryCount();
+        Counts now = tally == null ? last : tally.counts();
         // Apps cancel pools in their ordinary work too. Only what a stop cuts is lost to it.
         if (stopping) {
             dropped = Math.max(dropped, Math.max(recentCut(), atExit ? now.work() : 0));
         }
         // A server that is shutting down takes no new requests, but leaves its pool open until the end.
         boolean falling = shuttingDown && leastWork != Long.MAX_VALUE && now.work() < leastWork;
-        boolean progressed = stopping && now.work() > 0 && dropped == 0
-                && (falling || state.equals(Messages.DRAINING) && now.completed > last.completed);
+        boolean finishing = state.equals(Messages.DRAINING) && now.completed > last.completed;
+        boolean progressed = stopping && now.work() > 0 && dropped == 0 && (falling || finishing);
         leastWork = shuttingDown ? Math.min(leastWork, now.work()) : leastWork;
         last = now;
-        shown |= !holdsTimers() || now.work() > 0 || dropped > 0;
+        shown |= shownWhenIdle() || now.work() > 0 || dropped > 0;
         if (shown) {
             boolean stuck = atExit && now.active > 0 && state.equals(Messages.CANCELLING);
             messages.add(Messages.pool(name, stuck ? Messages.STUCK : state, now, dropped));

@@ -1,8 +1,6 @@
 package softstop.agent;
 
 import java.util.ArrayList;
-import java.util.Collection;
-import java.util.ConcurrentModificationException;
 import java.util.List;
 import java.util.Map;
 import softstop.internal.Beans;
@@ -19,6 +17,7 @@ final class SpringClose {
     /** When each step began, and then when the last one ended, in the hook's own time. */
     private final long[] began = new long[STEPS.length + 1];
     private final Beans beans = new Beans();
+    private final List<Object> contexts = new ArrayList<>();
     private int step;
 
     private SpringClose(Object hook) {
@@ -32,14 +31,22 @@ final class SpringClose {
                 || name.equals("org.springframework.boot.SpringApplicationShutdownHook") ? new SpringClose(hook) : null;
     }
 
+    /** Returns the contexts that such a hook has yet to close. */
+    static List<Object> contexts(Object hook) {
+        List<Object> contexts = Reflect.copy(Fields.get(hook, "contexts"));
+        Object own = Fields.get(hook, "this$0");
+        if (own != null) {
+            contexts.add(own);
+        }
+        return contexts;
+    }
+
+    /** Boot takes a context off its list as the close begins, so each is remembered. */
     private void countBeans() {
-        List<Object> contexts = new ArrayList<>();
-        contexts.add(Fields.get(hook, "this$0"));
-        Object several = Fields.get(hook, "contexts");
-        try {
-            contexts.addAll(several instanceof Collection ? (Collection<?>) several : new ArrayList<Object>());
-        } catch (ConcurrentModificationException | ArrayIndexOutOfBoundsException closing) {
-            return;
+        for (Object context : contexts(hook)) {
+            if (!contexts.contains(context)) {
+                contexts.add(context);
+            }
         }
         beans.count(contexts);
     }

@@ -1,89 +1,67 @@
 package softstop.agent;
 
 import java.util.ArrayList;
-import java.util.Collection;
-import java.util.Collections;
-import java.util.HashSet;
-import java.util.IdentityHashMap;
+import java.util.HashMap;
 import java.util.List;
-import java.util.Set;
+import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.ForkJoinPool;
-import softstop.internal.Counts;
-import softstop.internal.Fields;
-import softstop.internal.Messages;
-import softstop.internal.Threads;
+import softstop.internal.Clock;
 
-/** A pool whose own count of busy threads is no count of work, so that its threads' stacks must tell. */
-final class StackPool extends SeenPool {
-    enum Kind { JETTY, FORK_JOIN }
-
-    private final Kind kind;
+/** Threads that keep no count of their work, so that their stacks must tell. */
+abstract class StackPool extends SeenPool {
     private final List<Thread> threads = new CopyOnWriteArrayList<>();
-    private final Set<Object> connectors = Collections.newSetFromMap(new IdentityHashMap<Object, Boolean>());
-    private Set<Thread> working = new HashSet<>();
+    /** Since when each thread has been seen at work. */
+    private Map<Thread, Long> working = new HashMap<>();
     private long seenToEnd;
 
-    StackPool(Object executor, String name, Kind kind) {
+    StackPool(Object executor, String name) {
         super(executor, name);
-        this.kind = kind;
     }
 
     void add(Thread thread) {
         threads.add(thread);
-        if (kind == Kind.JETTY) {
-            watchConnectors();
-        }
     }
 
-    /** A connector's selectors lease their threads from the pool, which is the only way from the pool to them. */
-    private void watchConnectors() {
-        Object budget = Fields.get(executor, "_budget");
-        if (budget == null) {
-            return;
-        }
-        for (Collection<?> leases : Fields.ofType(budget, Collection.class, Object.class)) {
-            for (Object lease : leases.toArray()) {
-                Object holder = Fields.get(lease, "leasee");
-                if (holder != null && holder.getClass().getName().endsWith("$ServerConnectorManager") && connectors.add(holder)) {
-                    Connectors.watchJetty(holder, this);
-                }
+    abstract Work judge(Thread thread, StackTraceElement[] stack);
+
+    /** Adds what the stacks do not show. */
+    abstract void countRest(Tally tally, Map<Thread, Work> judged) throws ReflectiveOperationException;
+
+    List<Thread> threads() throws ReflectiveOperationException {
+        List<Thread> ended = new ArrayList<>();
+        for (Thread thread : threads) {
+            if (thread.getState() == Thread.State.TERMINATED) {
+                ended.add(thread);
             }
         }
+        threads.removeAll(ended);
+        return new ArrayList<>(threads);
+    }
+
+    StackTraceElement[][] stacksOf(List<Thread> alive) throws ReflectiveOperationException {
+        return stacks(alive);
     }
 
     @Override
-    String state() {
-        if (kind == Kind.JETTY) {
-            Object state = Fields.call(executor, "getState");
-            return "STOPPED".equals(state) ? Messages.DONE : "STOPPING".equals(state) ? Messages.DRAINING : Messages.OPEN;
-        }
-        ForkJoinPool pool = (ForkJoinPool) executor;
-        return pool.isTerminated() ? Messages.DONE : pool.isTerminating() ? Messages.CANCELLING : pool.isShutdown() ? Messages.DRAINING : Messages.OPEN;
-    }
-
-    @Override
-    synchronized Counts count() throws ReflectiveOperationException {
-        List<Thread> alive = new ArrayList<>(threads);
-        StackTraceElement[][] stacks = stacks(alive);
-        Set<Thread> now = new HashSet<>();
+    final synchronized void count(Tally tally) throws ReflectiveOperationException {
+        List<Thread> alive = threads();
+        StackTraceElement[][] stacks = stacksOf(alive);
+        Map<Thread, Long> now = new HashMap<>();
+        Map<Thread, Work> judged = new HashMap<>();
         for (int i = 0; i < stacks.length; i++) {
-            if (alive.get(i).getState() == Thread.State.TERMINATED) {
-                threads.remove(alive.get(i));
-            } else if (kind == Kind.JETTY ? Work.isJettyRequest(stacks[i])
-                    : Work.isTask(stacks[i]) && Threads.calls(stacks[i], "java.util.concurrent.ForkJoinTask", "doExec")) {
-                now.add(alive.get(i));
+            Thread thread = alive.get(i);
+            Work work = stacks[i] == null ? Work.NONE : judge(thread, stacks[i]);
+            long since = working.getOrDefault(thread, Clock.now());
+            tally.add(work, stacks[i], since);
+            judged.put(thread, work);
+            if (work.isWork()) {
+                now.put(thread, since);
             }
         }
-        working.removeAll(now);
+        working.keySet().removeAll(now.keySet());
         seenToEnd += working.size();
         working = now;
-        if (kind == Kind.FORK_JOIN) {
-            ForkJoinPool pool = (ForkJoinPool) executor;
-            return new Counts(now.size(), pool.getQueuedTaskCount() + pool.getQueuedSubmissionCount(), Math.max(seenToEnd, pool.getStealCount()));
-        }
-        // Jetty queues its own chores too, but those wait only while every thread is taken.
-        boolean full = !now.isEmpty() && state().equals(Messages.OPEN) && Integer.valueOf(0).equals(Fields.call(executor, "getIdleThreads"));
-        return new Counts(now.size(), full ? (Integer) Fields.call(executor, "getQueueSize") : 0, seenToEnd);
+        tally.completed = seenToEnd;
+        countRest(tally, judged);
     }
 }

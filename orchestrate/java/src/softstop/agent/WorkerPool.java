@@ -8,27 +8,25 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.WeakHashMap;
-import java.util.concurrent.RunnableScheduledFuture;
-import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.AbstractQueuedSynchronizer;
 import java.util.concurrent.locks.ReentrantLock;
-import softstop.internal.Counts;
+import softstop.internal.Clock;
 import softstop.internal.Fields;
 import softstop.internal.Messages;
+import softstop.internal.Threads;
 
 /** The JDK's ThreadPoolExecutor, or Tomcat's copy of it, which has the same fields. */
-final class WorkerPool extends SeenPool {
+class WorkerPool extends SeenPool {
     /** The run states in the top bits of ctl. Running is negative. */
     private static final int STOP = 1 << 29, TERMINATED = 3 << 29;
     private static final long LOCK_WAIT = 50;
 
     private final AtomicInteger ctl;
     private final ReentrantLock mainLock;
-    /** For a worker seen in an accept loop, how many tasks it had completed: until that changes it is in the same loop. */
-    private final Map<Thread, Long> acceptLoops = new WeakHashMap<>();
-    private Class<?> type;
+    private final Map<Thread, Running> running = new WeakHashMap<>();
+    Class<?> type;
     private Field busy;
     private Field firstTask;
     private Field thread;
@@ -45,7 +43,7 @@ final class WorkerPool extends SeenPool {
         mainLock = (ReentrantLock) field("mainLock");
     }
 
-    private Object field(String name) {
+    final Object field(String name) {
         try {
             return Fields.open(type, name).get(executor);
         } catch (ReflectiveOperationException e) {
@@ -78,38 +76,44 @@ final class WorkerPool extends SeenPool {
     }
 
     @Override
-    boolean holdsTimers() {
-        return executor instanceof ScheduledThreadPoolExecutor;
+    boolean shownWhenIdle() {
+        return !holdsTimers();
     }
 
     @Override
-    Counts count() throws ReflectiveOperationException, InterruptedException {
+    final void count(Tally tally) throws ReflectiveOperationException, InterruptedException {
         // The caller may be interrupted already, and then only the untimed attempt works.
         if (!mainLock.tryLock() && !mainLock.tryLock(LOCK_WAIT, TimeUnit.MILLISECONDS)) {
             throw new IllegalStateException("the pool is locked");
         }
         List<Thread> threads = new ArrayList<>();
-        List<Long> tasks = new ArrayList<>();
-        long completed;
-        long queued;
-        long starting = 0;
+        List<Long> numbers = new ArrayList<>();
         try {
-            completed = (Long) field("completedTaskCount");
-            queued = queued();
+            tally.completed = (Long) field("completedTaskCount");
+            countQueue(tally);
             for (Object worker : workers()) {
                 learn(worker.getClass());
-                completed += completedTasks.getLong(worker);
+                Thread runner = (Thread) thread.get(worker);
+                long completed = completedTasks.getLong(worker);
+                tally.completed += completed;
                 if (firstTask.get(worker) != null) {
-                    starting += holdsTimers() ? 0 : 1;
+                    tally.active++;
                 } else if (busy.getInt(worker) == 1) {
-                    threads.add((Thread) thread.get(worker));
-                    tasks.add(completedTasks.getLong(worker));
+                    threads.add(runner);
+                    numbers.add(completed);
+                } else {
+                    // It may have taken a task from the queue, and not have marked itself busy yet.
+                    tally.moving |= runner.getState() == Thread.State.RUNNABLE;
                 }
             }
         } finally {
             mainLock.unlock();
         }
-        return new Counts(starting + working(threads, tasks), queued, completed);
+        countRunning(tally, threads, numbers);
+    }
+
+    void countQueue(Tally tally) {
+        tally.queued = ((Collection<?>) field("workQueue")).size();
     }
 
     /** Every use of the set is under the pool's lock, which the caller holds. */
@@ -137,30 +141,34 @@ final class WorkerPool extends SeenPool {
         }
     }
 
-    private long queued() {
-        Collection<?> queue = (Collection<?>) field("workQueue");
-        if (!holdsTimers()) {
-            return queue.size();
-        }
-        long due = 0;
-        for (Object task : queue.toArray()) {
-            RunnableScheduledFuture<?> timer = (RunnableScheduledFuture<?>) task;
-            due += !timer.isPeriodic() && !timer.isCancelled() && timer.getDelay(TimeUnit.MILLISECONDS) <= 0 ? 1 : 0;
-        }
-        return due;
-    }
-
-    private long working(List<Thread> threads, List<Long> tasks) throws ReflectiveOperationException {
+    private void countRunning(Tally tally, List<Thread> threads, List<Long> numbers) throws ReflectiveOperationException {
         StackTraceElement[][] stacks = stacks(threads);
-        long working = 0;
-        synchronized (acceptLoops) {
+        synchronized (running) {
             for (int i = 0; i < stacks.length; i++) {
-                if (stacks[i] != null && Work.accepts(stacks[i])) {
-                    acceptLoops.put(threads.get(i), tasks.get(i));
+                Thread runner = threads.get(i);
+                Running task = running.get(runner);
+                if (task == null || task.number != numbers.get(i)) {
+                    task = new Running(numbers.get(i));
+                    running.put(runner, task);
                 }
-                working += !tasks.get(i).equals(acceptLoops.get(threads.get(i))) && Work.isTask(stacks[i]) ? 1 : 0;
+                boolean inTask = stacks[i] != null && !Threads.calls(stacks[i], type.getName(), "getTask");
+                task.accepts |= inTask && Work.accepts(stacks[i]);
+                Work work = !inTask ? Work.NONE : task.accepts ? Work.LOOP : Work.of(runner, stacks[i]);
+                tally.add(work, stacks[i], task.since);
+                tally.moving |= work == Work.NONE && (!inTask || !Work.isBlocked(stacks[i]));
             }
         }
-        return working;
+    }
+
+    /** The task that a worker is in, known by how many it has completed before. */
+    private static final class Running {
+        final long number;
+        final long since = Clock.now();
+        /** Once seen in an accept loop, it is in that loop until it ends. */
+        boolean accepts;
+
+        Running(long number) {
+            this.number = number;
+        }
     }
 }

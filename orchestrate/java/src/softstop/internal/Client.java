@@ -176,6 +176,8 @@ final class Client {
         String stage = message.get("stage");
         if ("stacks".equals(type)) {
             send("stacks", Json.line(Messages.of("stacks", "text", stacks())));
+        } else if (Messages.QUIESCE.equals(type) || Messages.RESUME.equals(type)) {
+            hub.request(this, message);
         } else if ("stage".equals(type) && (Messages.DRAIN.equals(stage) || Messages.TERMINATE.equals(stage))) {
             double ms;
             try {

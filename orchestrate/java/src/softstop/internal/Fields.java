@@ -5,6 +5,9 @@ import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -16,6 +19,14 @@ public final class Fields {
 
     /** Whether this class loader may reflect on the JDK. The agent's may, on every version. */
     private static volatile boolean opened = JAVA == 8;
+
+    /** A search for a field throws at each class that lacks it, which is too slow for every connection of a server. */
+    private static final ClassValue<Map<String, Optional<Field>>> FOUND = new ClassValue<Map<String, Optional<Field>>>() {
+        @Override
+        protected Map<String, Optional<Field>> computeValue(Class<?> type) {
+            return new ConcurrentHashMap<>();
+        }
+    };
 
     private Fields() {}
 
@@ -37,6 +48,14 @@ public final class Fields {
     }
 
     private static Field find(Class<?> type, String name) {
+        Map<String, Optional<Field>> found = FOUND.get(type);
+        if (!found.containsKey(name)) {
+            found.put(name, Optional.ofNullable(search(type, name)));
+        }
+        return found.get(name).orElse(null);
+    }
+
+    private static Field search(Class<?> type, String name) {
         for (; type != null; type = type.getSuperclass()) {
             try {
                 return type.getDeclaredField(name);

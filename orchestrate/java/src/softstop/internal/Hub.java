@@ -114,6 +114,17 @@ final class Hub extends Thread implements BiConsumer<String, Object> {
 
     void remove(Client client) {
         clients.remove(client);
+        request(client, Collections.singletonMap("type", Messages.RESUME));
+    }
+
+    /** Passes a console's request to the agent, which is the only source that takes any. */
+    @SuppressWarnings("unchecked")
+    void request(Client client, Map<String, String> message) {
+        for (Object source : sources) {
+            if (source instanceof BiConsumer) {
+                ((BiConsumer<Object, Map<String, String>>) source).accept(client, message);
+            }
+        }
     }
 
     @SuppressWarnings("unchecked")

@@ -14,6 +14,8 @@ public final class Messages {
     public static final String PENDING = "pending", FAILED = "failed", TIMEOUT = "timeout";
     /** The stages that an app is told of. */
     public static final String DRAIN = "drain", TERMINATE = "terminate";
+    /** What a console asks of the agent: to drain the JVM, and to undo that. */
+    public static final String QUIESCE = "quiesce", RESUME = "resume";
     /** The key under which a library's pool carries an AtomicReference to its executor, for the agent. */
     public static final String EXECUTOR = "executor";
 

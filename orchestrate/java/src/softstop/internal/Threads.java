@@ -1,17 +1,28 @@
 package softstop.internal;
 
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
 /** The JVM's threads and what their stacks say. */
 public final class Threads {
     private static final String[] PLATFORM = {"java.", "javax.", "jdk.", "sun.", "com.sun.net.", "com.sun.jmx.", "com.sun.proxy.", "softstop."};
-    private static final String[] FRAMEWORKS = {"org.springframework.", "org.apache.catalina.", "org.apache.coyote.",
-        "org.apache.tomcat.", "org.eclipse.jetty."};
+    /** Libraries that keep threads and timers of their own. Any other code is taken for the app's. */
+    private static final String[] FRAMEWORKS = {
+        "akka.", "ch.qos.", "com.alibaba.", "com.amazonaws.", "com.codahale.", "com.ctrip.framework.", "com.fasterxml.",
+        "com.google.", "com.hazelcast.", "com.ibm.", "com.lmax.", "com.mchange.", "com.mongodb.", "com.mysql.", "com.netflix.",
+        "com.newrelic.", "com.rabbitmq.", "com.sun.", "com.yammer.", "com.zaxxer.", "datadog.", "io.grpc.", "io.lettuce.",
+        "io.micrometer.", "io.netty.", "io.opentelemetry.", "io.prometheus.", "io.reactivex.", "io.sentry.", "io.undertow.",
+        "io.vertx.", "jakarta.", "kafka.", "kotlin.", "kotlinx.", "okhttp3.", "okio.", "oracle.", "org.apache.", "org.eclipse.",
+        "org.elasticsearch.", "org.glassfish.", "org.h2.", "org.hibernate.", "org.jboss.", "org.jgroups.", "org.mariadb.",
+        "org.postgresql.", "org.quartz.", "org.redisson.", "org.slf4j.", "org.springframework.", "org.xnio.", "reactor.",
+        "redis.clients.", "scala.", "software.amazon.",
+    };
+    private static final int FRAMES_SHOWN = 3;
 
     private Threads() {}
 
-    static ThreadGroup root() {
+    public static ThreadGroup root() {
         ThreadGroup group = Thread.currentThread().getThreadGroup();
         while (group.getParent() != null) {
             group = group.getParent();
@@ -31,7 +42,7 @@ public final class Threads {
         }
     }
 
-    static void startDaemon(Thread thread) {
+    public static void startDaemon(Thread thread) {
         thread.setDaemon(true);
         thread.setContextClassLoader(null);
         thread.start();
@@ -52,39 +63,57 @@ public final class Threads {
         return calls(stack, "java.lang.Runtime", "exit");
     }
 
-    /** Returns the innermost frame outside the JDK, and outside the frameworks too if asked, or null. */
-    public static StackTraceElement innermost(StackTraceElement[] stack, boolean appOnly) {
+    /** Returns the frames outside the JDK, and outside the frameworks too if asked, innermost first. */
+    public static List<StackTraceElement> frames(StackTraceElement[] stack, boolean appOnly) {
+        List<StackTraceElement> frames = new ArrayList<>();
         for (StackTraceElement frame : stack) {
-            if (!isPlatform(frame) && !(appOnly && within(frame, FRAMEWORKS))) {
-                return frame;
+            // The classes of lambdas and proxies have no source, and only pass a call on.
+            boolean generated = frame.getClassName().contains("$$") && frame.getLineNumber() <= 0;
+            if (!generated && (appOnly ? isApp(frame.getClassName()) : !isPlatform(frame))) {
+                frames.add(frame);
             }
         }
-        return null;
+        return frames;
     }
 
     public static boolean isPlatform(StackTraceElement frame) {
-        return within(frame, PLATFORM);
+        return within(frame.getClassName(), PLATFORM);
     }
 
-    private static boolean within(StackTraceElement frame, String[] packages) {
+    public static boolean isApp(String className) {
+        return !within(className, PLATFORM) && !within(className, FRAMEWORKS);
+    }
+
+    private static boolean within(String className, String[] packages) {
         for (String prefix : packages) {
-            if (frame.getClassName().startsWith(prefix)) {
+            if (className.startsWith(prefix)) {
                 return true;
             }
         }
         return false;
     }
 
-    /** Says where a stack is, as "Outbox.flush:88", by the frame that the app's author would know best. */
+    /**
+     * Says where a stack is, as "Retry.pause:12 < Outbox.flush:88 < Main.stop:30", by the frames that the app's author
+     * would know best. The innermost alone is often a helper.
+     */
     public static String where(StackTraceElement[] stack) {
         if (stack.length == 0) {
             return null;
         }
-        StackTraceElement frame = innermost(stack, true);
-        frame = frame != null ? frame : innermost(stack, false);
-        frame = frame != null ? frame : stack[0];
-        return simpleName(frame.getClassName()) + "." + frame.getMethodName()
-                + (frame.getLineNumber() > 0 ? ":" + frame.getLineNumber() : "");
+        List<StackTraceElement> frames = frames(stack, true);
+        if (frames.isEmpty()) {
+            frames = frames(stack, false);
+        }
+        if (frames.isEmpty()) {
+            frames.add(stack[0]);
+        }
+        List<String> places = new ArrayList<>();
+        for (StackTraceElement frame : frames.subList(0, Math.min(FRAMES_SHOWN, frames.size()))) {
+            String line = frame.getLineNumber() > 0 ? ":" + frame.getLineNumber() : "";
+            places.add(simpleName(frame.getClassName()) + "." + frame.getMethodName() + line);
+        }
+        return String.join(" < ", places);
     }
 
     public static String simpleName(String className) {

@@ -49,7 +49,7 @@ public final class Plain {
         return pool;
     }
 
-    private static void finish(ExecutorService pool, long ms) {
+    static void finish(ExecutorService pool, long ms) {
         pool.shutdown();
         try {
             pool.awaitTermination(ms, TimeUnit.MILLISECONDS);
@@ -93,7 +93,7 @@ public final class Plain {
         Logger.getLogger("has a hook of the JDK's").fine("");
         new ProcessBuilder("sleep", "600").start();
         ScheduledExecutorService timers = Executors.newScheduledThreadPool(1);
-        timers.scheduleAtFixedRate(() -> Gate.await("never"), 0, 1, TimeUnit.MILLISECONDS);
+        timers.scheduleAtFixedRate(() -> Gate.await("never"), 1, 1, TimeUnit.HOURS);
         timers.schedule(() -> {}, 1, TimeUnit.HOURS);
         ServerSocket server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
         ExecutorService loops = Executors.newFixedThreadPool(3);
@@ -203,7 +203,7 @@ public final class Plain {
         hangs();
     }
 
-    private static void onUSR2(Runnable task) throws ReflectiveOperationException {
+    static void onUSR2(Runnable task) throws ReflectiveOperationException {
         Class<?> signal = Class.forName("sun.misc.Signal");
         Class<?> handler = Class.forName("sun.misc.SignalHandler");
         signal.getMethod("handle", signal, handler).invoke(null, signal.getConstructor(String.class).newInstance("USR2"),

@@ -11,6 +11,7 @@ import org.eclipse.jetty.server.handler.AbstractHandler;
 public final class Site extends AbstractHandler {
     @Override
     public void handle(String path, Request base, HttpServletRequest request, HttpServletResponse response) {
+        System.out.println("holding " + path);
         Gate.await("." + path);
         base.setHandled(true);
     }

@@ -1,0 +1,114 @@
+package softstop.agent;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import softstop.internal.Fields;
+
+/** One of Jetty's connectors. Its shutdown() would drop each client's next request, so it only stops keeping them alive. */
+final class Jetty extends Intake {
+    private final List<Object> persistent = new ArrayList<>();
+    private boolean unbound;
+
+    private Jetty(Object connector) throws ReflectiveOperationException {
+        super(connector, "jetty-" + Reflect.call(connector, "getLocalPort") + "-async");
+    }
+
+    /** A connector's selectors lease their threads from the pool, which is the only way from the pool to them. */
+    static void find(Object threads, Pools pools) throws ReflectiveOperationException {
+        Object budget = Fields.get(threads, "_budget");
+        if (budget == null) {
+            return;
+        }
+        for (Object leases : Fields.ofType(budget, Collection.class, Object.class)) {
+            for (Object lease : Reflect.copy(leases)) {
+                Object selectors = Fields.get(lease, "leasee");
+                if (Reflect.is(selectors, "$ServerConnectorManager") && pools.isNew(Reflect.field(selectors, "this$0"))) {
+                    watch(selectors, pools.of(threads), pools);
+                }
+            }
+        }
+    }
+
+    private static void watch(Object selectors, final SeenPool threads, Pools pools) throws ReflectiveOperationException {
+        final Jetty jetty = new Jetty(Reflect.field(selectors, "this$0"));
+        pools.add(jetty);
+        Connectors.watchJetty(selectors, new Runnable() {
+            @Override
+            public void run() {
+                jetty.cut();
+                threads.cut();
+            }
+        });
+    }
+
+    @Override
+    boolean serves() {
+        return true;
+    }
+
+    @Override
+    void shut(boolean gated) throws ReflectiveOperationException {
+        for (Object factory : Reflect.copy(Reflect.call(executor, "getConnectionFactories"))) {
+            Object settings = Fields.call(factory, "getHttpConfiguration");
+            if (settings != null && Reflect.call(settings, "isPersistentConnectionsEnabled").equals(true)) {
+                persistent.add(settings);
+                Reflect.call(settings, "setPersistentConnectionsEnabled", false);
+            }
+        }
+        // A socket that was inherited, or bound by root before it changed user, could not be opened again.
+        boolean inherited = Reflect.call(executor, "isInheritChannel").equals(true);
+        boolean selectorAccepts = Reflect.call(executor, "getAcceptors").equals(0);
+        if (gated || inherited || selectorAccepts || (Integer) Reflect.call(executor, "getPort") < FIRST_OPEN_PORT) {
+            return;
+        }
+        unbound = true;
+        Reflect.call(executor, "setAccepting", false);
+        Reflect.call(executor, "close");
+    }
+
+    @Override
+    void open() throws ReflectiveOperationException {
+        for (Object settings : persistent) {
+            Reflect.call(settings, "setPersistentConnectionsEnabled", true);
+        }
+        persistent.clear();
+        if (unbound) {
+            unbound = false;
+            Reflect.call(executor, "open");
+            Reflect.call(executor, "setAccepting", true);
+        }
+    }
+
+    @Override
+    void countOwn(Tally tally) throws ReflectiveOperationException {
+        for (Object endPoint : Reflect.copy(Reflect.call(executor, "getConnectedEndPoints"))) {
+            Object connection = Fields.get(endPoint, "_connection");
+            if (Reflect.is(connection, ".SslConnection")) {
+                Object inner = Fields.get(connection, "_sslEndPoint");
+                connection = Fields.get(inner != null ? inner : Fields.get(connection, "_decryptedEndPoint"), "_connection");
+            }
+            if (!Reflect.is(connection, ".HttpConnection")) {
+                continue;
+            }
+            // A response that has begun may be a stream, which only the app can end.
+            boolean begun = !"START".equals(String.valueOf(Fields.get(connection, "_generator", "_state")));
+            if (!begun && isSuspended(connection)) {
+                tally.active++;
+                tally.oldest = 0;
+            } else if (!begun && isClosed()) {
+                tally.expecting |= (Long) Reflect.call(endPoint, "getIdleFor") < LIVELY;
+            }
+        }
+    }
+
+    /** Reports whether a request waits on no thread. */
+    private static boolean isSuspended(Object connection) {
+        Object channel = Fields.get(connection, "_httpChannel");
+        boolean before12 = channel == null;
+        if (before12) {
+            return "WAITING".equals(String.valueOf(Fields.get(connection, "_channel", "_state", "_state")));
+        }
+        return Fields.get(channel, "_request") != null && Fields.get(channel, "_handling") == null;
+    }
+}
