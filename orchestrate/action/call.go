@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/proc/gate"
 )
 
 // Call makes a request, which succeeds with a status of 2xx. detail, which may be nil, gets the status and the start
@@ -28,7 +29,7 @@ func Call(ctx context.Context, request config.HTTP, detail func(line string)) er
 	req.Host = cmp.Or(req.Header.Get("Host"), req.Host)
 	client := http.Client{
 		// A connection that was kept open would count as a client, and hold up the drain.
-		Transport: &http.Transport{Proxy: proxy, DisableKeepAlives: true},
+		Transport: &http.Transport{Proxy: proxy, DisableKeepAlives: true, DialContext: (&net.Dialer{Control: gate.Pass}).DialContext},
 		// The 200 of a login page is no success, and headers would travel to wherever the answer points.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"softstop.example/softstop/proc"
@@ -29,12 +30,31 @@ type Command struct {
 // Shell is the Argv for a script of the file. Values reach a script only through its environment.
 func Shell(script string) []string { return []string{"/bin/sh", "-c", script} }
 
+// ForTarget is a script of the file that acts on a target, with the operator's rights.
+func ForTarget(script, dir, name string, pid int) Command {
+	return Command{Argv: Shell(script), Dir: dir, Env: []string{"SOFTSTOP_PID=" + strconv.Itoa(pid), "SOFTSTOP_NAME=" + name}}
+}
+
 // markVariable tells a command's descendants apart once they have left its tree and its session.
 const markVariable = "SOFTSTOP_ACTION"
 
 // Run runs the command and waits for it. detail, which may be nil, gets the latest line of its output and is not
 // called after Run returns. If ctx ends first, the command is killed with all that it started, and the error is ctx's.
 func (c Command) Run(ctx context.Context, detail func(line string)) error {
+	return c.run(ctx, &lastLine{}, detail)
+}
+
+// Test is Run for a command whose output matters only if it fails. The error then ends with its last few lines.
+func (c Command) Test(ctx context.Context) error {
+	var output lastLine
+	err := c.run(ctx, &output, nil)
+	if said := output.few(); err != nil && said != "" {
+		return fmt.Errorf("%w: %s", err, said)
+	}
+	return err
+}
+
+func (c Command) run(ctx context.Context, output *lastLine, detail func(line string)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -46,7 +66,7 @@ func (c Command) Run(ctx context.Context, detail func(line string)) error {
 	c.Env = append(slices.Clip(c.Env), markVariable+"="+mark)
 	cmd, err := c.Start(to)
 	to.Close()
-	defer follow(from, detail)()
+	defer follow(from, output, detail)()
 	if err != nil {
 		return err
 	}

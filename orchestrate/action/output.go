@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +20,8 @@ type lastLine struct {
 	mu    sync.Mutex
 	line  []byte
 	ended bool
+	// earlier are the few lines before it.
+	earlier []string
 }
 
 func (l *lastLine) Write(text []byte) (int, error) {
@@ -30,6 +33,7 @@ func (l *lastLine) Write(text []byte) (int, error) {
 			l.ended = true
 		case l.ended && (c == ' ' || c == '\t'):
 		case l.ended:
+			l.earlier = append(l.earlier[max(0, len(l.earlier)-2):], string(l.line))
 			l.line, l.ended = append(l.line[:0], c), false
 		case len(l.line) < maxDetail:
 			l.line = append(l.line, c)
@@ -44,13 +48,20 @@ func (l *lastLine) String() string {
 	return strings.ToValidUTF8(string(bytes.TrimSpace(l.line)), "")
 }
 
+// few joins the last few lines, since a failing test often ends with a summary that leaves out the cause.
+func (l *lastLine) few() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	lines := slices.DeleteFunc(append(slices.Clone(l.earlier), string(l.line)), func(line string) bool { return line == "" })
+	return strings.ToValidUTF8(strings.Join(lines, "; "), "")
+}
+
 // follow passes the latest line of a pipe to detail until stop is called. It reads on after that, so that what the
 // command has left in the background is not blocked.
-func follow(pipe *os.File, detail func(string)) (stop func()) {
-	var latest lastLine
+func follow(pipe *os.File, latest *lastLine, detail func(string)) (stop func()) {
 	ended, stopping, stopped := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
-		_, _ = io.Copy(&latest, pipe)
+		_, _ = io.Copy(latest, pipe)
 		pipe.Close()
 		close(ended)
 	}()

@@ -72,6 +72,17 @@ type Service struct {
 	Env       map[string]string
 	Log       string
 	Ready     Ready
+	// Check must pass before a restart stops anything. Its None turns off the profile's check too.
+	Check Commands
+	// AfterStart runs once a start has made the service ready.
+	AfterStart Commands
+}
+
+// Commands are shell commands and requests, which run one after another within Timeout.
+type Commands struct {
+	None    bool
+	Actions []Action
+	Timeout time.Duration
 }
 
 // NoProfile turns detection off for a service.
@@ -93,6 +104,8 @@ type Profile struct {
 	Match   *regexp.Regexp
 	// Except rules out a command line, such as that of a tool which shares the server's executable.
 	Except *regexp.Regexp
+	// Check is a script that tests the program's configuration. It gets the program as $0, and its options.
+	Check string
 	Rules
 	// Own is the part of Rules that the file gave. It beats what is read from the program's own configuration.
 	Own Rules
@@ -107,6 +120,8 @@ type Rules struct {
 	Kill             Kill
 	// OKExit lists the exit codes that are clean, besides 0 and 128 plus a signal that was sent.
 	OKExit []int
+	// Hold is how long new clients wait for the new process in a restart.
+	Hold *time.Duration
 	// Harmful signals refuse the plan. The value says what the signal does to the program.
 	Harmful map[proc.Signal]string
 	// Idle matches the title of a process that has no work in hand. Its client connections do not count.

@@ -103,12 +103,14 @@ func (r *reader) service(e entry, refs *references) *Service {
 				refs.profiles = append(refs.profiles, reference{s.Name, s.Profile, e.value})
 			}
 		},
-		"start":      func(e entry) { s.Start = r.command(e) },
-		"start_user": func(e entry) { s.StartUser = r.line(e) },
-		"dir":        func(e entry) { s.Dir = r.path(e) },
-		"env":        func(e entry) { s.Env = r.env(e) },
-		"log":        func(e entry) { s.Log = r.path(e) },
-		"ready":      func(e entry) { r.ready(e, &s.Ready) },
+		"start":       func(e entry) { s.Start = r.command(e) },
+		"start_user":  func(e entry) { s.StartUser = r.line(e) },
+		"dir":         func(e entry) { s.Dir = r.path(e) },
+		"env":         func(e entry) { s.Env = r.env(e) },
+		"log":         func(e entry) { s.Log = r.path(e) },
+		"ready":       func(e entry) { r.ready(e, &s.Ready) },
+		"check":       func(e entry) { s.Check = r.commands(e, "GET") },
+		"after_start": func(e entry) { s.AfterStart = r.commands(e, "POST") },
 	}
 	maps.Copy(known, r.ruleFields(&s.Rules))
 	e.key = "service " + s.Name
@@ -173,6 +175,7 @@ func (r *reader) profile(e entry) *Profile {
 		"process": func(e entry) { p.Process = r.words(e, func(string, *yaml.Node) {}) },
 		"match":   func(e entry) { p.Match = r.pattern(e) },
 		"except":  func(e entry) { p.Except = r.pattern(e) },
+		"check":   func(e entry) { p.Check = r.command(e) },
 		"jobs":    func(e entry) { p.Jobs = r.jobs(e) },
 	}
 	maps.Copy(known, r.ruleFields(&p.Rules))
@@ -195,6 +198,7 @@ func (r *reader) fileProfile(e entry, refs *references) *Profile {
 		if p.Process == nil {
 			p.Process, p.InheritsProcess = base.Process, true
 		}
+		p.Check = cmp.Or(p.Check, base.Check)
 		p.Match, p.Except, p.Rules = cmp.Or(p.Match, base.Match), cmp.Or(p.Except, base.Except), p.Over(base.Rules)
 	}
 	switch {

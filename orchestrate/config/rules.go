@@ -16,6 +16,7 @@ func (r Rules) Over(base Rules) Rules {
 		Terminate: r.Terminate.over(base.Terminate),
 		Kill:      cmp.Or(r.Kill, base.Kill),
 		OKExit:    slices.Concat(r.OKExit, base.OKExit),
+		Hold:      cmp.Or(r.Hold, base.Hold),
 		Idle:      cmp.Or(r.Idle, base.Idle),
 		Jobs:      cmp.Or(r.Jobs, base.Jobs),
 		Rest:      max(r.Rest, base.Rest),

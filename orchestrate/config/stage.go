@@ -21,6 +21,7 @@ func (r *reader) ruleFields(rules *Rules) fields {
 		"drain":     func(e entry) { rules.Drain = r.stage(e) },
 		"terminate": func(e entry) { rules.Terminate = r.stage(e) },
 		"kill":      func(e entry) { rules.Kill = parsed(r, e, ParseKill) },
+		"hold":      func(e entry) { rules.Hold = new(parsed(r, e, ParseDuration)) },
 		"idle":      func(e entry) { rules.Idle = r.pattern(e) },
 		"ok_exit": func(e entry) {
 			for _, item := range r.items(e) {

@@ -28,6 +28,9 @@ func (r *runner) run() {
 		if step == event.StopStep && r.System != nil {
 			r.release()
 		}
+		if step == event.StartStep && r.Close != nil {
+			r.Close()
+		}
 		r.emit(result)
 	}
 }
@@ -126,11 +129,14 @@ func (r *runner) start() event.Result {
 	planned := r.Stages[len(r.Stages)-1]
 	stage := policy.Stage{Name: event.StartStage, Timeout: time.Duration(planned.TimeoutMS) * time.Millisecond}
 	r.enter(stage, policy.Words{Text: planned.Action, Label: planned.Label})
-	var pid int
-	result := join(r, spawn(r, func(ctx context.Context) (result event.Result) {
-		pid, result = r.Start(ctx, r.note)
-		return result
+	started := &Started{Followed: r.orders[event.StartStep].Followed, Emit: r.emit}
+	join(r, spawn(r, func(ctx context.Context) *Started {
+		started.PID, started.Result = r.Start(ctx, r.note)
+		if r.Rejoin != nil {
+			r.Rejoin(ctx, started)
+		}
+		return started
 	}))
-	r.PID = pid
-	return result
+	r.PID = started.PID
+	return started.Result
 }

@@ -19,6 +19,27 @@ type Spec struct {
 	Guards  map[policy.Guard]Guard
 	// Start starts the service and waits until it is ready, for a verb with a start step. say adds a note.
 	Start func(ctx context.Context, say func(string)) (pid int, result event.Result)
+	// Rejoin, if set, follows Start, and may change its result.
+	Rejoin func(context.Context, *Started)
+	// Close, if set, is called as the start step ends, however it does.
+	Close func()
+}
+
+// Started is how a start has ended so far.
+type Started struct {
+	event.Result
+	PID int
+	// Followed means that a roll has more to stop after this target.
+	Followed bool
+	Emit     func(event.Body)
+}
+
+// Add adds to the result's reason.
+func (s *Started) Add(text string) {
+	if s.Reason != "" {
+		s.Reason += "; "
+	}
+	s.Reason += text
 }
 
 // System is all that the engine can do to a target's processes. Whatever takes a context may be slow, here and in a

@@ -121,6 +121,8 @@ type Result struct {
 	ExitCode *int `json:"exit_code,omitempty"`
 	// Left is the last stage that a target which still runs has been through, or "" if nothing was sent to it.
 	Left report.Stage `json:"left,omitempty"`
+	// DownMS is for how long a restart left a port refusing clients. It is set for the start.
+	DownMS int64 `json:"down_ms,omitempty"`
 	// AlreadyStopped marks the Stopped of a service that was not running.
 	AlreadyStopped bool `json:"already_stopped,omitempty"`
 	// Evidence is the file, on the target's host, that says why it was stuck.

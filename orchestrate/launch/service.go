@@ -172,15 +172,19 @@ func (p prepared) command(argv []string, env ...string) action.Command {
 	return action.Command{Argv: argv, Dir: p.Dir, Base: base, Env: env, User: &p.as.User}
 }
 
-// Run runs a script of the file as the start command is run, and waits for it. pid, unless 0, is its SOFTSTOP_PID.
-func (s Service) Run(ctx context.Context, script string, pid int, detail func(line string)) error {
-	return s.prepare().run(ctx, script, pid, detail)
+// Command is a script of the file, to be run as the start command is. pid, unless 0, is its SOFTSTOP_PID.
+func (s Service) Command(script string, pid int) action.Command {
+	return s.prepare().script(script, pid)
 }
 
 func (p prepared) run(ctx context.Context, script string, pid int, detail func(line string)) error {
+	return p.script(script, pid).Run(ctx, detail)
+}
+
+func (p prepared) script(script string, pid int) action.Command {
 	var env []string
 	if pid != 0 {
 		env = append(env, "SOFTSTOP_PID="+strconv.Itoa(pid))
 	}
-	return p.command(action.Shell(script), env...).Run(ctx, detail)
+	return p.command(action.Shell(script), env...)
 }

@@ -91,6 +91,9 @@ func busy(taken, by *proc.Process) error {
 func (j *job) Plan() event.Plan { return j.plan.Plan }
 
 func (j *job) Start(emit func(event.Event)) error {
+	if err := j.plan.Check(); err != nil {
+		return err
+	}
 	if err := busy(proc.Claim(j.mains())); err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type Listens struct {
 	Unix, UDP bool
 	// NoGate is why the clients of its ports cannot be held, or "".
 	NoGate string
+	// NoHold is why they cannot be held once it has gone, or "".
+	NoHold string
 }
 
 func (l Listens) takesClients() bool { return len(l.Ports) > 0 || l.Unix }

@@ -36,6 +36,8 @@ type Policy struct {
 	OKExit    []int
 	MaxExtend time.Duration
 	DrainOnly bool
+	// Hold is how long the gate outlasts the target in a restart, or 0.
+	Hold time.Duration
 	// Spared is why the target is not killed unless the operator names it, or "".
 	Spared   string
 	Warnings []string
@@ -64,6 +66,7 @@ func Decide(f Facts) Policy {
 	}
 	p.Jobs, p.Rest = jobs(f, r, p.Drain), r.Rest
 	p.Warnings, p.Refusal = warnings(f, r, p), refusal(f, r, p)
+	holdForRestart(f, r, &p)
 	return p
 }
 

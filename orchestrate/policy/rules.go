@@ -65,6 +65,7 @@ func (r rules) spared() string {
 func ReadFlags(s orchestrate.Settings) (flags Flags, err error) {
 	flags = Flags{MaxExtend: s.MaxExtend, DrainOnly: s.DrainOnly, NoAttach: s.NoAttach}
 	flags.Drain.Timeout, flags.Terminate.Timeout, flags.OKExit = s.DrainTimeout, s.TermTimeout, s.OKExit
+	flags.Hold = s.Hold
 	if strings.EqualFold(strings.TrimSpace(s.Drain), "none") {
 		flags.Drain.None = true
 	} else if flags.Drain.Actions, err = readSignal("--drain", s.Drain); err != nil {

@@ -188,15 +188,9 @@ func (f *fitting) caddy() {
 	}
 }
 
-// phpFPMFile reads the title, which may have been cut short.
-func (f *fitting) phpFPMFile() (name string, whole bool) {
-	_, name, _ = strings.Cut(f.p.Command(), "master process (")
-	return strings.CutSuffix(name, ")")
-}
-
 func (f *fitting) phpFPM() {
 	const key = "process_control_timeout"
-	name, whole := f.phpFPMFile()
+	name, whole := phpFPMFile(f.p)
 	value, err := "", errors.New("its title does not name its file")
 	if whole {
 		// A relative include starts at the prefix, which is compiled in. These are the usual ones.

@@ -62,25 +62,36 @@ func farEnds(connections, all []proc.Socket) (ends []proc.Socket) {
 
 // LocalClients returns, for each target, the PIDs on this host that are connected to it.
 func (n *Network) LocalClients(targets []*Traffic) map[*Traffic][]int {
-	ends := map[*Traffic][]proc.Socket{}
-	var ids []proc.SocketID
+	var listeners []proc.Socket
+	owners, which := map[proc.SocketID]*Traffic{}, proc.Connections
 	for _, t := range targets {
-		if len(t.Exclusive) == 0 {
-			continue
-		}
-		all, _ := n.Sockets(0, proc.Connections, time.Time{})
-		ends[t] = farEnds(t.accepted(all), all)
-		for _, s := range ends[t] {
-			ids = append(ids, s.ID)
+		for _, l := range t.listeners {
+			if t.namespace != 0 || l.UDP {
+				continue
+			}
+			listeners, owners[l.ID] = append(listeners, l), t
+			if l.Path != "" {
+				which |= proc.UnixSockets | proc.UnixPeers
+			}
 		}
 	}
-	clients, holders := map[*Traffic][]int{}, n.Sys.Holders(ids, false)
-	for t, sockets := range ends {
-		for _, s := range sockets {
-			clients[t] = append(clients[t], holders[s.ID]...)
-		}
-		slices.Sort(clients[t])
-		clients[t] = slices.Compact(clients[t])
+	if len(listeners) == 0 {
+		return nil
+	}
+	all, _ := n.Sockets(0, which, time.Time{})
+	calls := slices.DeleteFunc(proc.Calls(listeners, all), func(call proc.Call) bool { return call.From == 0 })
+	ends := make([]proc.SocketID, len(calls))
+	for i, call := range calls {
+		ends[i] = call.From
+	}
+	clients, holders := map[*Traffic][]int{}, n.Sys.Holders(ends, false)
+	for _, call := range calls {
+		t := owners[call.Listener.ID]
+		clients[t] = append(clients[t], holders[call.From]...)
+	}
+	for t, pids := range clients {
+		slices.Sort(pids)
+		clients[t] = slices.Compact(pids)
 	}
 	return clients
 }

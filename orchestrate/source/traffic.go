@@ -37,6 +37,8 @@ type Traffic struct {
 	readable  bool
 	// noGate is why its clients cannot be held, or "".
 	noGate string
+	// outlasts means that softstop may hold clients by their address, and so after the target has gone.
+	outlasts bool
 
 	looking sync.Mutex
 	watcher *traffic.Watcher
@@ -86,7 +88,9 @@ func Survey(network *Network, main *proc.Process, members func() []*proc.Process
 		t.listeners = slices.DeleteFunc(t.listeners, func(s proc.Socket) bool { return s.Path == own })
 	}
 	t.namespace = proc.Network(main.PID)
-	if _, err := gate.Means(main.PID); err != nil {
+	var err error
+	t.outlasts, err = gate.Means(main.PID)
+	if err != nil {
 		t.noGate = err.Error()
 	}
 	if t.namespace != 0 {
@@ -107,18 +111,17 @@ func Survey(network *Network, main *proc.Process, members func() []*proc.Process
 // Ports names the ports that the target listened on at its survey.
 func (t *Traffic) Ports() []string { return Ports(t.listeners) }
 
-// accepted returns the connections that came in through one of the target's listeners.
-func (t *Traffic) accepted(all []proc.Socket) (in []proc.Socket) {
-	for _, s := range all {
-		if slices.ContainsFunc(t.listeners, s.Accepted) {
-			in = append(in, s)
-		}
-	}
-	return in
-}
-
 // Listens says where the target takes clients.
-func (t *Traffic) Listens() policy.Listens { return ListensOn(t.listeners, t.noGate) }
+func (t *Traffic) Listens() policy.Listens {
+	listens := ListensOn(t.listeners, t.noGate)
+	switch {
+	case !t.outlasts:
+		listens.NoHold = "holding them takes root, on Linux"
+	case t.namespace != 0:
+		listens.NoHold = "it has a network namespace of its own"
+	}
+	return listens
+}
 
 // ListensOn turns listeners into the facts of a policy.
 func ListensOn(listeners []proc.Socket, noGate string) policy.Listens {

@@ -126,10 +126,12 @@ const passTTL = 201
 
 // Pass is a net.Dialer's Control that lets a connection to this host through a gate that Outlasts.
 func Pass(_, _ string, conn syscall.RawConn) error {
-	return conn.Control(func(fd uintptr) {
-		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_TTL, passTTL)
-		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IPV6, unix.IPV6_UNICAST_HOPS, passTTL)
-	})
+	return conn.Control(func(fd uintptr) { mark(int(fd)) })
+}
+
+func mark(fd int) {
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_TTL, passTTL)
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_UNICAST_HOPS, passTTL)
 }
 
 // remote is a socket in other processes.

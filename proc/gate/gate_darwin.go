@@ -20,3 +20,6 @@ func socketsOf([]*proc.Process) func(proc.SocketID) remote {
 func holdListener(remote, proc.Socket, bool) (func(), error) { return nil, errLinuxOnly }
 
 func holdData(remote) (func(), error) { return nil, errLinuxOnly }
+
+// Admit has no gate to let anything through.
+func Admit([]*proc.Process, []proc.SocketID) {}

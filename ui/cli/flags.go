@@ -38,6 +38,7 @@ func (c *call) flags() (selecting, stopping, output *pflag.FlagSet) {
 	flags.BoolVar(&settings.DrainOnly, "drain-only", false, "end after the drain and leave the target running")
 	flags.Var(duration{&settings.MaxExtend}, "max-extend", "the most `TIME` that a target can add to its deadlines (default 5m)")
 	flags.Var(number{&settings.Parallel}, "parallel", "at most `N` targets at a time; a restart then rolls")
+	flags.Var(duration{&settings.Hold}, "hold", "the most `TIME` that new clients wait for the new process in a restart (default 10s)")
 	flags.Var(duration{&settings.Delay}, "delay", "with --parallel, pause for `TIME` before each next target")
 	flags.BoolVar(&settings.KeepGoing, "keep-going", false, "go on with a roll after a stop that lost work")
 	flags.BoolVar(&settings.UpdateEnv, "update-env", false, "restart with this environment, umask, limits and nice, not the service's own")

@@ -6,3 +6,4 @@ harmful:
   USR2: ends the parent and leaves its workers running
   USR1: restarts the workers
   HUP: restarts the workers and cuts their requests
+check: '"$0" "$@" -t'

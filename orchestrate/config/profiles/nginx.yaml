@@ -6,3 +6,4 @@ terminate: TERM
 harmful:
   USR2: starts a second master
   HUP: reloads the configuration
+check: '"$0" "$@" -t -q'

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strconv"
 	"time"
 
 	"softstop.example/softstop/orchestrate/action"
@@ -32,10 +31,7 @@ func (s *System) Perform(ctx context.Context, todo policy.Action, detail func(st
 }
 
 func (s *System) command(c policy.Command) action.Command {
-	command := action.Command{
-		Argv: action.Shell(c.Script), Dir: s.Dir,
-		Env: []string{"SOFTSTOP_PID=" + strconv.Itoa(s.Main.PID), "SOFTSTOP_NAME=" + s.Name},
-	}
+	command := action.ForTarget(c.Script, s.Dir, s.Name, s.Main.PID)
 	if c.AsTarget {
 		command.Dir, command.User = "/", new(s.Main.View().User)
 	}

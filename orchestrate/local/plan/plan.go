@@ -33,6 +33,7 @@ type Plan struct {
 	// Pinned has nil for a service that is not running.
 	Pinned   []*pinned.System
 	wrappers []*pinned.Wrapper
+	checks   []func() error
 
 	// services are closed with the plan, and notes are saved once it has begun.
 	services []launch.Service

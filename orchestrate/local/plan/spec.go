@@ -39,6 +39,7 @@ func (p *planner) spec(found find.Found, t *pinned.System) (spec engine.Spec, er
 	}
 	if slices.Contains(p.Verb.Steps(), event.StartStep) {
 		err = p.planStart(&spec, found, t)
+		p.planRejoin(&spec, found, t)
 	}
 	if t != nil && spec.Start != nil {
 		restFirst(&spec, t.Policy().Rest)

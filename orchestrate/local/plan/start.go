@@ -83,7 +83,7 @@ func (p *planner) planStart(spec *engine.Spec, found find.Found, t *pinned.Syste
 	}
 	if startsBySupervisor(found, t) {
 		p.planSupervisedStart(spec, found, t)
-		return nil
+		return p.planChecks(spec, found, launch.Service{Service: found.Service, File: p.File})
 	}
 	var service launch.Service
 	if found.Service != nil {
@@ -114,6 +114,9 @@ func (p *planner) planStart(spec *engine.Spec, found find.Found, t *pinned.Syste
 		}
 	} else {
 		if err := service.Check(); err != nil {
+			return err
+		}
+		if err := p.planChecks(spec, found, service); err != nil {
 			return err
 		}
 		spec.StartsAs = described.User

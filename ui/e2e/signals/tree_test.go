@@ -87,7 +87,7 @@ func TestAnIdleOrphanIsNamedAndThenAsked(t *testing.T) {
 
 func TestAClientStopsBeforeItsServer(t *testing.T) {
 	t.Parallel()
-	for _, family := range []string{"tcp"} {
+	for _, family := range []string{"tcp", "unix"} {
 		t.Run(family, func(t *testing.T) {
 			t.Parallel()
 			s, address := newScene(t), "broker.sock"

@@ -1,0 +1,57 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/event"
+)
+
+const defaultHold = 10 * time.Second
+
+// holdForRestart has a server's new clients wait for its new process. Whatever its drain, the gate closes before the
+// program can close its listeners.
+func holdForRestart(f Facts, r rules, p *Policy) {
+	if f.Verb != event.VerbRestart || !f.Listens.takesClients() {
+		return
+	}
+	if f.Listens.Unix && len(f.Listens.Ports) == 0 {
+		p.Warnings = append(p.Warnings, "clients of its unix socket will be refused until the new process listens")
+		return
+	}
+	hold := *cmp.Or(r.Hold, new(defaultHold))
+	if why := whyNoHold(f, r, hold); why != "" {
+		ports := strings.Join(f.Listens.Ports, " ")
+		p.Warnings = append(p.Warnings, "clients of "+ports+" will be refused until the new process listens ("+why+")")
+		return
+	}
+	p.Hold = hold
+	switch at := slices.IndexFunc(p.Drain.Actions, asks); {
+	case slices.ContainsFunc(p.Drain.Actions, takesGate):
+	case at >= 0:
+		p.Drain.Actions = slices.Insert(slices.Clone(p.Drain.Actions), at, append(holdClients(f), Await{config.Accepted})...)
+	default:
+		p.Terminate.Actions = slices.Concat(holdClients(f), p.Terminate.Actions)
+	}
+}
+
+func whyNoHold(f Facts, r rules, hold time.Duration) string {
+	switch {
+	case hold == 0:
+		return "hold is 0"
+	case r.Drain.None && r.drainFrom.operator:
+		return "the drain is none"
+	}
+	return f.Listens.NoHold
+}
+
+// asks reports whether an action sets the app's own drain going.
+func asks(a Action) bool { return asksApp(Stage{Actions: []Action{a}}) }
+
+func takesGate(a Action) bool {
+	take, ok := a.(Take)
+	return ok && take.Guard == Gate
+}
