@@ -35,7 +35,7 @@ func Relaunch(known *config.Profile, p *proc.Process, shown Launch, listeners []
 	case known.Name == "nginx":
 		return nginxLaunch(p)
 	case known.Name == "php-fpm":
-		if name, whole := f.phpFPMFile(); whole {
+		if name, whole := phpFPMFile(f.p); whole {
 			return Launch{Args: []string{p.Exe(), "-y", name}, Dir: p.Cwd(), Doubt: "its title hides any options but its file"}, nil
 		}
 	case known.Name == "redis", known.Name == "valkey":
