@@ -15,6 +15,7 @@ import (
 
 	"softstop.example/softstop/proc/fault"
 	"softstop.example/softstop/proc/inside"
+	"softstop.example/softstop/proc/procfs"
 )
 
 const otherwise = "select the process by name or port instead"
@@ -62,11 +63,28 @@ func (t *Table) byPidfile(f *pidfile, hasPort bool) ([]*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if late := found[0].Stat().Started.Sub(f.written); late > f.slack() && !hasPort {
-		return nil, fault.NoMatch("pidfile %s is stale: %s started %s after it was written", f.path, found[0], late.Round(10*time.Millisecond)).
-			Try("its PID has been reused, and the service is not running; or %s", otherwise)
+	if late := bornBy(found[0]).Sub(f.written); late > f.slack() && !hasPort {
+		stale := fault.NoMatch("pidfile %s is stale: %s started %s after it was written", f.path, found[0], late.Round(10*time.Millisecond))
+		return nil, YoungerError{stale.Try("its PID has been reused, and the service is not running; or %s", otherwise), found[0]}
 	}
 	return t.pipelineTo(found[0]), nil
+}
+
+// YoungerError says that a pidfile is older than the process that has its PID.
+type YoungerError struct {
+	error
+	Process *Process
+}
+
+func (e YoungerError) Unwrap() error { return e.error }
+
+// bornBy is a process's start by the calendar. Setting the clock forward moves the start that the kernel gives, but not
+// the time of its folder in /proc, which is when that was first looked at.
+func bornBy(p *Process) time.Time {
+	if info, err := os.Stat(procfs.Path(p.PID, "")); err == nil && info.ModTime().Before(p.Stat().Started) {
+		return info.ModTime()
+	}
+	return p.Stat().Started
 }
 
 // slack is how much too early the file's time may be.

@@ -43,11 +43,11 @@ type evidence struct {
 type candidate struct {
 	*proc.Process
 	service *config.Service
-	file    *config.File
+	finder  *Finder
 }
 
-func (c candidate) weigh(note identity.Note) evidence {
-	selector, owner := c.service.Selector, identity.OwnerOf(c.file, c.service)
+func (c candidate) weigh() evidence {
+	selector, owner := c.service.Selector, c.finder.owners()[c.service]
 	mark, marked := identity.MarkOf(c.Process)
 	if isAddressed(c.service) {
 		if marked && mark.File != owner.File && mark.Name != owner.Name && mark.Selector == owner.Selector && c.hasStart() {
@@ -55,7 +55,7 @@ func (c candidate) weigh(note identity.Note) evidence {
 		}
 		return evidence{strength: byAddress}
 	}
-	if note.IsOf(c.Process) && (note.Start != nil || note.Owner.Selector == owner.Selector) || marked && mark.Same(owner) && c.trusted() {
+	if marked && mark.Same(owner) && c.trusted() || c.isNoted(owner) {
 		return evidence{strength: byMark}
 	}
 	if marked && !mark.Same(owner) && c.hasStart() {
@@ -70,6 +70,10 @@ func (c candidate) weigh(note identity.Note) evidence {
 	return found
 }
 
+func (c candidate) isNoted(owner identity.Owner) bool {
+	return identity.Recall(c.finder.File, c.service).Survivor(c.finder.Table, owner) == c.Process
+}
+
 func (c candidate) hasStart() bool { return c.service.Start != "" }
 
 // trusted reports whether the process's mark counts for it. Any user can copy one.
@@ -80,10 +84,8 @@ func (c candidate) trusted() bool {
 // startedAsAnother allows for a mark that was only inherited, as all that a build server launches does.
 func (c candidate) startedAsAnother(mark identity.Mark, owner identity.Owner) string {
 	alike := mark.Origin == c.PID || mark.Selector == owner.Selector
-	for _, other := range c.file.Services {
-		if mark.Same(identity.OwnerOf(c.file, other)) && (alike || !c.runsStartCommand()) {
-			return "was started as service " + other.Name
-		}
+	if other := c.finder.byMarkName()[mark.Name]; other != nil && mark.Same(c.finder.owners()[other]) && (alike || !c.runsStartCommand()) {
+		return "was started as service " + other.Name
 	}
 	moved := mark.Name == owner.Name && c.Cwd() == resolve(c.service.Dir)
 	if mark.File != owner.File && alike && !moved {
@@ -149,7 +151,7 @@ func (c candidate) weighAway(cwd, dir string) evidence {
 
 func (c candidate) inAnotherProject(cwd, dir string) bool {
 	theirs := filepath.Join(cwd, "softstop.yaml")
-	return !within(dir, cwd) && isFile(theirs) && resolve(theirs) != resolve(c.file.Path)
+	return !within(dir, cwd) && isFile(theirs) && resolve(theirs) != resolve(c.finder.File.Path)
 }
 
 // inContainer does not count the private /tmp of a systemd service.

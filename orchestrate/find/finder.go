@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/identity"
 	"softstop.example/softstop/orchestrate/profile"
 	"softstop.example/softstop/orchestrate/source"
 	"softstop.example/softstop/proc"
@@ -19,12 +20,18 @@ type Finder struct {
 	Network  *source.Network
 
 	services func() serviceIndex
+	// owners has the file's services as marks name them, and byMarkName is the way back.
+	owners     func() map[*config.Service]identity.Owner
+	byMarkName func() map[uint32]*config.Service
+	// broods has, for a parent, the function that returns its brood.
+	broods sync.Map
 }
 
 // New begins a look at the system. file may be nil.
 func New(sys proc.Backend, file *config.File, profiles *profile.Set) *Finder {
 	f := &Finder{Table: proc.NewTable(sys), File: file, Profiles: profiles, Network: source.NewNetwork(sys)}
 	f.services = sync.OnceValue(f.indexServices)
+	f.owners, f.byMarkName = sync.OnceValue(f.listOwners), sync.OnceValue(f.listMarkNames)
 	return f
 }
 

@@ -2,6 +2,7 @@ package find
 
 import (
 	"slices"
+	"sync"
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/identity"
@@ -14,44 +15,70 @@ func (f *Finder) Helpers(service *config.Service, main *proc.Process) []*proc.Pr
 	if service == nil || service.Start == "" {
 		return nil
 	}
-	owner := identity.OwnerOf(f.File, service)
-	var candidates []*proc.Process
-	session := -1
+	owner := f.owners()[service]
+	var helpers []*proc.Process
 	if main == nil {
-		candidates, _ = f.Scan(func(p *proc.Process) bool { return p.Getenv(identity.Variable) != "" })
+		helpers = f.broodOf(nil).of(owner, 0)
 	} else {
-		mark, marked := identity.MarkOf(main)
-		// What a multiplexer or a supervisor has launched is other people's work, though it has the mark.
-		if !marked || !mark.Same(owner) || main.Kind().Hosts() {
-			return nil
-		}
-		session, candidates = mark.Origin, f.besides(main)
+		helpers = f.besides(main, owner)
 	}
-	helpers := slices.DeleteFunc(candidates, func(p *proc.Process) bool {
-		mark, marked := identity.Carried(p)
-		made := marked && mark.Same(owner)
-		if !marked && main != nil {
-			// Only while the service is in it is the session known not to be a later one with that number.
-			made = p.Session() == session && main.Session() == session
-		}
-		return !made || !f.mayBeHelper(p)
-	})
-	roots, _ := f.ByTree(helpers)
+	roots, _ := f.ByTree(slices.DeleteFunc(helpers, func(p *proc.Process) bool { return !f.mayBeHelper(p) }))
 	return slices.DeleteFunc(roots, func(p *proc.Process) bool { return main == nil && f.underMarked(p, owner) })
 }
 
-// besides lists the other children of a process's ancestors. An orphan goes to one of those, so this is where all that
-// began beside it can be.
-func (f *Finder) besides(main *proc.Process) (others []*proc.Process) {
-	line := append(f.Ancestors(main), main)
-	for _, up := range line[:len(line)-1] {
-		for _, child := range f.ChildrenOf(up) {
-			if !slices.Contains(line, child) {
-				others = append(others, child)
+// besides looks among the other children of a process's ancestors. An orphan goes to one of those, so that is where all
+// that began beside it can be.
+func (f *Finder) besides(main *proc.Process, owner identity.Owner) (made []*proc.Process) {
+	mark, marked := identity.MarkOf(main)
+	// What a multiplexer or a supervisor has launched is other people's work, though it has the mark.
+	if !marked || !mark.Same(owner) || main.Kind().Hosts() {
+		return nil
+	}
+	// Only while the service is in it is the start's session known not to be a later one with that number.
+	session := 0
+	if main.Session() == mark.Origin {
+		session = mark.Origin
+	}
+	line := f.Ancestors(main)
+	for _, up := range line {
+		made = append(made, f.broodOf(up).of(owner, session)...)
+	}
+	return slices.DeleteFunc(made, func(p *proc.Process) bool { return p == main || slices.Contains(line, p) })
+}
+
+// brood is some processes by the name in their mark, or if they have none by their session.
+type brood struct {
+	marked   map[uint32][]*proc.Process
+	unmarked map[int][]*proc.Process
+}
+
+// broodOf sorts the children of a process, or for nil all processes, once for all the services of a plan.
+func (f *Finder) broodOf(parent *proc.Process) brood {
+	sort, _ := f.broods.LoadOrStore(parent, sync.OnceValue(func() brood {
+		var all []*proc.Process
+		if parent != nil {
+			all = f.ChildrenOf(parent)
+		} else {
+			all, _ = f.Scan(func(p *proc.Process) bool { return p.Getenv(identity.Variable) != "" })
+		}
+		b := brood{map[uint32][]*proc.Process{}, map[int][]*proc.Process{}}
+		for _, p := range all {
+			if mark, marked := identity.Carried(p); marked {
+				b.marked[mark.Name] = append(b.marked[mark.Name], p)
+			} else if p.Session() > 0 {
+				b.unmarked[p.Session()] = append(b.unmarked[p.Session()], p)
 			}
 		}
-	}
-	return others
+		return b
+	}))
+	return sort.(func() brood)()
+}
+
+func (b brood) of(owner identity.Owner, session int) []*proc.Process {
+	return slices.DeleteFunc(slices.Concat(b.marked[owner.Name], b.unmarked[session]), func(p *proc.Process) bool {
+		mark, marked := identity.Carried(p)
+		return marked && !mark.Same(owner)
+	})
 }
 
 // mayBeHelper leaves out what is a service in its own right.

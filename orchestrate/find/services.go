@@ -2,6 +2,7 @@ package find
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,12 +31,12 @@ type claim struct {
 }
 
 func (f *Finder) indexServices() serviceIndex {
-	x, notes := f.index(f.File.Here())
+	x := f.index(f.File.Here())
 	for _, service := range f.File.Here() {
 		if !fault.IsNoMatch(x.errs[service]) {
 			continue
 		}
-		if p := f.survivor(service, notes[service]); p != nil && x.byPID[p.PID] == nil {
+		if p := f.survivor(service); p != nil && x.byPID[p.PID] == nil {
 			x.add(service, Match{Root: p, Mains: f.lookThrough(p)})
 		}
 	}
@@ -46,12 +47,12 @@ func (f *Finder) indexServices() serviceIndex {
 // services are looked for only if they could have a better claim.
 func (f *Finder) Identify(service *config.Service) ([]Match, error) {
 	services := []*config.Service{service}
-	x, _ := f.index(services)
+	x := f.index(services)
 	if x.matches[service] == nil || isAddressed(service) {
 		return x.matches[service], x.errs[service]
 	}
-	if mark, marked := identity.MarkOf(x.matches[service][0].Root); !marked || !mark.Same(identity.OwnerOf(f.File, service)) {
-		x, _ = f.index(f.File.Here())
+	if mark, marked := identity.MarkOf(x.matches[service][0].Root); !marked || !mark.Same(f.owners()[service]) {
+		x = f.index(f.File.Here())
 	}
 	return x.matches[service], x.errs[service]
 }
@@ -61,7 +62,7 @@ func isAddressed(service *config.Service) bool {
 }
 
 // index shares out what their selectors match among some services.
-func (f *Finder) index(services []*config.Service) (serviceIndex, map[*config.Service]identity.Note) {
+func (f *Finder) index(services []*config.Service) serviceIndex {
 	x := serviceIndex{
 		matches: map[*config.Service][]Match{}, errs: map[*config.Service]error{},
 		byPID: map[int][]*config.Service{}, passedOver: map[*config.Service][]string{},
@@ -74,13 +75,14 @@ func (f *Finder) index(services []*config.Service) (serviceIndex, map[*config.Se
 	}
 	f.ManyPorts = f.ManyPorts || ports > 1
 	claims, rivals := map[*config.Service][]claim{}, map[*proc.Process][]claim{}
-	notes := map[*config.Service]identity.Note{}
 	for _, service := range services {
-		notes[service] = identity.Recall(f.File, service)
 		matches, err := f.Resolve(f.SelectorOf(service))
 		x.errs[service] = err
+		if younger, ok := errors.AsType[proc.YoungerError](err); ok {
+			x.passedOver[service] = []string{younger.Process.String() + " is younger than the pidfile that has its PID"}
+		}
 		for _, match := range matches {
-			c := claim{match, candidate{match.Root, service, f.File}.weigh(notes[service]), service}
+			c := claim{match, candidate{match.Root, service, f}.weigh(), service}
 			claims[service] = append(claims[service], c)
 			rivals[match.Mains[0]] = append(rivals[match.Mains[0]], c)
 		}
@@ -91,7 +93,7 @@ func (f *Finder) index(services []*config.Service) (serviceIndex, map[*config.Se
 		}
 		x.settle(service, claims[service])
 	}
-	return x, notes
+	return x
 }
 
 // SelectorOf is the service's selector, with the folders that a relative path in it may start from.
@@ -128,6 +130,8 @@ func (x serviceIndex) settle(service *config.Service, claims []claim) {
 	}
 	for _, c := range claims {
 		switch {
+		case best.strength == byMark && c.Root.UID() != best.Root.UID():
+			x.passedOver[service] = append(x.passedOver[service], c.Root.String()+" is another user's")
 		case c.strength >= enough:
 			x.add(service, c.Match)
 		case !c.sibling:
@@ -153,9 +157,9 @@ func (x serviceIndex) add(service *config.Service, match Match) {
 
 // survivor returns the process of a service that its selectors no longer find, or do not yet: one that has closed its
 // port or removed its pidfile, and is still saving.
-func (f *Finder) survivor(service *config.Service, note identity.Note) *proc.Process {
-	owner := identity.OwnerOf(f.File, service)
-	if p := note.Survivor(f.Table, owner); p != nil {
+func (f *Finder) survivor(service *config.Service) *proc.Process {
+	owner := f.owners()[service]
+	if p := identity.Recall(f.File, service).Survivor(f.Table, owner); p != nil {
 		return p
 	}
 	if service.Start == "" || !isAddressed(service) {
@@ -163,7 +167,7 @@ func (f *Finder) survivor(service *config.Service, note identity.Note) *proc.Pro
 	}
 	// Another operator, or a plain kill, may have begun the stop.
 	found, _ := f.Scan(func(p *proc.Process) bool {
-		c := candidate{p, service, f.File}
+		c := candidate{p, service, f}
 		mayBeIt := p.Session() == p.PID || strings.Contains(service.Start, p.Name())
 		if !mayBeIt || p.Kind() != proc.Ordinary || !c.trusted() {
 			return false
@@ -260,3 +264,19 @@ func (f *Finder) MatchesOf(service *config.Service) []Match { return f.services(
 
 // ServicesOf returns every service of the file whose selectors match a main process.
 func (f *Finder) ServicesOf(p *proc.Process) []*config.Service { return f.services().byPID[p.PID] }
+
+func (f *Finder) listOwners() map[*config.Service]identity.Owner {
+	owners := map[*config.Service]identity.Owner{}
+	for _, service := range f.File.Services {
+		owners[service] = identity.OwnerOf(f.File, service)
+	}
+	return owners
+}
+
+func (f *Finder) listMarkNames() map[uint32]*config.Service {
+	services := map[uint32]*config.Service{}
+	for service, owner := range f.owners() {
+		services[owner.Name] = service
+	}
+	return services
+}

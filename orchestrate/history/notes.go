@@ -45,7 +45,7 @@ func ReadNote(name string) ([]byte, error) {
 	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
 		return nil, errors.New("the note is another user's")
 	}
-	return io.ReadAll(io.LimitReader(file, block))
+	return io.ReadAll(io.LimitReader(file, maxEvidence))
 }
 
 func (s store) pruneNotes() {

@@ -45,15 +45,22 @@ func (m Mark) Prefix() string {
 
 // ParseMark reads the variable's value.
 func ParseMark(value string) (m Mark, ok bool) {
-	parts := strings.Split(value, ":")
-	if len(parts) != 3 {
+	sums, rest, _ := strings.Cut(value, ":")
+	given, pid, ok := strings.Cut(rest, ":")
+	if !ok {
 		return Mark{}, false
 	}
-	if _, err := fmt.Sscanf(parts[0], "%x-%x-%x-%x", &m.Name, &m.File, &m.Dir, &m.Selector); err != nil {
-		return Mark{}, false
+	for _, field := range []*uint32{&m.Name, &m.File, &m.Dir, &m.Selector} {
+		var text string
+		text, sums, _ = strings.Cut(sums, "-")
+		sum, err := strconv.ParseUint(text, 16, 32)
+		if err != nil {
+			return Mark{}, false
+		}
+		*field = uint32(sum)
 	}
-	origin, err := strconv.Atoi(parts[2])
-	m.Given, m.Origin = parts[1], origin
+	origin, err := strconv.Atoi(pid)
+	m.Given, m.Origin = given, origin
 	return m, err == nil
 }
 

@@ -29,6 +29,8 @@ type Start struct {
 	Origin int `json:"origin"`
 	// Changed has, by name, the limits, nice and umask that the service changed as it started.
 	Changed map[string]Change `json:"changed,omitempty"`
+	// Given is the mark's, for a process that has wiped that.
+	Given string `json:"given,omitempty"`
 	// EnvSum is a digest that shows whether the process has changed its environment since.
 	EnvSum       string `json:"env_sum"`
 	WrotePidfile bool   `json:"wrote_pidfile,omitempty"`

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"softstop.example/softstop/orchestrate/action"
 	"softstop.example/softstop/orchestrate/identity"
 )
 
@@ -28,7 +29,7 @@ func (p prepared) lastStart() *identity.Start {
 	return p.note.Start
 }
 
-// inheritedEnv returns the environment to start from, or nil for softstop's own, with the reason if that is a loss.
+// inheritedEnv returns the environment to start from, or nil for softstop's own. whyNot says why it is not the old one.
 func (p prepared) inheritedEnv() (env []string, whyNot string) {
 	if !p.keepsOld() {
 		return nil, ""
@@ -39,13 +40,17 @@ func (p prepared) inheritedEnv() (env []string, whyNot string) {
 	env, last := p.Old.Env, p.lastStart()
 	mark, marked := identity.ParseMark(getenv(env, identity.Variable))
 	// A process can rewrite its environment, and LD_PRELOAD there would run its code with the start's rights.
-	trusted := p.Old.User.UID == p.as.UID || last != nil && p.note.UID == p.as.UID && last.EnvSum == envSum(env)
+	hadTheRights := p.Old.User.UID == p.as.UID && !p.Old.contained
+	unchanged := last != nil && p.note.UID == p.as.UID && last.EnvSum == envSum(env)
 	switch {
 	case p.Old.unread != nil:
 		return nil, "cannot be read"
+	case last != nil && !marked && last.Given != "":
+		// At least it gains none of the operator's variables that it did not have.
+		return asGiven(action.Command{User: &p.as.User}.Environ(), last.Given), "has been wiped"
 	case env == nil, last != nil && !marked:
 		return nil, "has been wiped"
-	case !trusted:
+	case !hadTheRights && !unchanged:
 		return nil, "is another user's"
 	}
 	if marked && mark.Given != "" && mark.Name == p.owner().Name {

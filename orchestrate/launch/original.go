@@ -37,7 +37,7 @@ type Original struct {
 	listeners    []proc.Socket
 	// rootListens says that root opened one of the listeners.
 	rootListens bool
-	// contained says that it has a PID namespace of its own.
+	// contained says that it has a PID or mount namespace of its own.
 	contained bool
 	// unread is why nothing but User is known.
 	unread error
@@ -45,7 +45,7 @@ type Original struct {
 
 // ReadOriginal reads how a process was launched. listeners are those of its tree.
 func ReadOriginal(p *proc.Process, listeners []proc.Socket) *Original {
-	o := &Original{Process: p, User: p.View().User, listeners: listeners, contained: !p.SharesNamespace("pid")}
+	o := &Original{Process: p, User: p.View().User, listeners: listeners, contained: !p.SharesNamespace("pid") || !p.SharesNamespace("mnt")}
 	p.Session() // while these can be read
 	p.Args()
 	o.surroundings = readSurroundings(p.PID)

@@ -195,9 +195,13 @@ func (p prepared) order(command []string) order {
 		return o
 	}
 	o.Env = without(p.command(nil).Environ(), identity.Variable)
-	given := without(o.Env, slices.Collect(maps.Keys(p.Env))...)
-	o.Mark = identity.Variable + "=" + identity.Mark{Owner: p.owner(), Given: describeGiven(given)}.Prefix()
+	o.Mark = identity.Variable + "=" + identity.Mark{Owner: p.owner(), Given: p.given()}.Prefix()
 	return o
+}
+
+// given describes the environment of the start command. The file's env is left out, so that it can be taken away.
+func (p prepared) given() string {
+	return describeGiven(without(p.command(nil).Environ(), append(slices.Collect(maps.Keys(p.Env)), identity.Variable)...))
 }
 
 // remember notes the process that a start has made, for later runs.
@@ -207,6 +211,9 @@ func (w *wait) remember() {
 		return
 	}
 	start := &identity.Start{Origin: w.origin.PID, WrotePidfile: w.wrotePidfile, EnvSum: envSum(proc.Default().Env(w.pid))}
+	if _, marked := identity.Carried(p); !marked {
+		start.Given = w.given()
+	}
 	given := cmp.Or(w.inheritedSurroundings(), readSurroundings(os.Getpid()))
 	start.Changed = given.changesTo(readSurroundings(w.pid))
 	// Without the note a later run knows less, and refuses more. The history warns of a folder that it cannot write.

@@ -89,7 +89,7 @@ func TestAProcessYoungerThanItsPidfileIsNotTheService(t *testing.T) {
 			later := p.byHand("exec python3 APP")
 			p.write("pid", fmt.Sprintln(later.PID))
 			proctest.Must(t, os.Chtimes(p.path("pid"), before, before))
-			p.run(0, "softstop stop app").Says("already stopped")
+			p.run(0, "softstop stop app").Says("already stopped", "is younger than the pidfile")
 			p.run(0, "softstop start app").Says("1 started")
 			proctest.Equal(t, "the pidfile", p.read("pid"), fmt.Sprintln(p.only("real").PID))
 			p.run(0, "softstop stop app && test ! -e pid")

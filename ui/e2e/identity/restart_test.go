@@ -198,3 +198,12 @@ func TestTimeWaitIsNamedAndWaitedOut(t *testing.T) {
 	client.Close()
 	restart.Exits(0).Says("it waited")
 }
+
+func TestAServerThatWipesItsEnvironmentGainsNoVariables(t *testing.T) {
+	t.Parallel()
+	proctest.Need(t, "redis-server")
+	p := newProject(t, "db: {port: <db>, start: env >given; exec redis-server --bind 127.0.0.1 --port <db> --save ''}")
+	p.run(0, "OWN=1 softstop start db")
+	p.run(0, "OWN=1 OPERATORS=1 softstop restart db && softstop stop db").Says("its environment has been wiped")
+	p.run(0, "grep OWN=1 given && ! grep OPERATORS= given")
+}
