@@ -54,7 +54,7 @@ func clients(f Facts, r rules) Clients {
 	c.Busy = r.Drain.Until == config.NoConnections || r.Drain.Until == config.Answered && !r.drainFrom.operator
 	c.Cut = c.Busy || f.Process.JVM || f.Process.CutBefore || diesOfTerminate(f, r)
 	switch {
-	case f.Process.JVM: // Tomcat wakes its acceptor by connecting to itself
+	case f.Process.JVM && !mayQuiesce(f): // Tomcat wakes its acceptor by connecting to itself, unless the agent sees to that
 	case c.Cut:
 		c.Linger = dyingTime
 	default:

@@ -185,6 +185,10 @@ public final class Careless {
         Executors.newScheduledThreadPool(1).scheduleWithFixedDelay(() -> Gate.await("stuck"), 0, 1, TimeUnit.HOURS);
     }
 
+    static void strangeQuartz() throws ReflectiveOperationException {
+        ((Thread) Class.forName("org.quartz.core.QuartzSchedulerThread").getConstructor().newInstance()).start();
+    }
+
     static void deepHook() {
         hook(() -> job("last"));
     }
