@@ -20,6 +20,8 @@ type Supervisor struct {
 	Stop *SupervisorStop
 	// StopsAfterExit means that Stop would not ask the target itself, so it runs only once that has gone.
 	StopsAfterExit bool
+	// Launched means that Stop runs only if the program above the target exits with it.
+	Launched bool
 	// KillsAfter is when Stop kills, and CutsAfter when the supervisor may do so whoever has sent the signal. Each may be 0.
 	KillsAfter, CutsAfter time.Duration
 	// Notified means that the service can ask it for more time, which it grants only in a stop that it knows of.
@@ -114,7 +116,11 @@ func supervisorWarnings(f Facts, p Policy) []string {
 	}
 	list := slices.Clone(s.Warnings)
 	if s.StopsAfterExit && s.Stop != nil {
-		list = append(list, s.Stop.Text+" follows once it has gone")
+		warning := s.Stop.Text + " follows once it has gone"
+		if s.Launched {
+			warning += ", if its launcher exits with it"
+		}
+		list = append(list, warning)
 	}
 	byStopAlone := Has[SupervisorStop](p.Terminate) && !Has[Await](p.Terminate)
 	switch {

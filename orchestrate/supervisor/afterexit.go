@@ -26,7 +26,9 @@ const (
 // of a fresh container ignores a signal until it has a handler.
 func (c container) stopAfterExit(ctx context.Context, sys proc.Backend, stop *action.Command, sig proc.Signal) error {
 	var now inspection
-	await(ctx, func() bool {
+	settling, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	await(settling, func() bool {
 		now, _ = c.inspect()
 		// A wrapper that has outlived its server is for the stop to end.
 		isOld := now.State.Pid == c.planned.State.Pid

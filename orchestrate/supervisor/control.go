@@ -49,8 +49,8 @@ type Control struct {
 	// Stop is the supervisor's own stop, where the service needs it. It runs even if the drain has already ended the
 	// process, and once more if the service comes back. It is run through RunStop.
 	Stop *action.Command
-	// StopsAfterExit means that Stop would not reach the target with a signal that it can act on. So the target is signalled
-	// as usual, and Stop runs only once it has gone.
+	// StopsAfterExit means that Stop would miss the target or kill it. So the target is signalled as usual, and Stop
+	// runs only once it has gone.
 	StopsAfterExit bool
 	// Start is run through RunStart.
 	Start *action.Command
@@ -122,9 +122,6 @@ func (c *Control) TakeHold(ctx context.Context, detail func(string)) error {
 	}
 	return nil
 }
-
-// Holding reports whether the hold has been tried.
-func (c *Control) Holding() bool { return c.holding.Load() }
 
 // LetGo undoes a hold that has been tried, for a target that is left running.
 func (c *Control) LetGo() {

@@ -52,7 +52,7 @@ func TestDocker(t *testing.T) {
 	comesBack(t, c)
 
 	answer(runs, `"Labels": {"com.docker.swarm.service.name": "shop_web"}`, "no")
-	refused(t, pid, false, "docker service scale 'shop_web=0'")
+	refused(t, pid, false, "docker service scale shop_web=0")
 }
 
 func TestDockersProxyIsRefused(t *testing.T) {

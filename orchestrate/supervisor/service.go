@@ -38,6 +38,8 @@ type service struct {
 	name string
 	Settings
 	restarts restarts
+	// pauses means that it waits before a restart for longer than its stop takes to arrive.
+	pauses bool
 	// at is the place in the lineage of the process that the supervisor follows, and reach how that relates to the target.
 	at    int
 	reach reach
@@ -130,6 +132,9 @@ func (l *lineage) control(s service) (*Control, error) {
 	case !s.wantsStop():
 	case s.stop != nil && s.stopIsSafe(l.spared):
 		c.useStop(s)
+	case s.stop != nil && s.pauses && s.Procedure == "":
+		c.useStop(s)
+		c.StopsAfterExit = true
 	case s.restarts != always, s.reach == launched:
 		c.bypassStop(s)
 	case s.stop == nil:

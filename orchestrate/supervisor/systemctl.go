@@ -92,7 +92,7 @@ type unitAnswer struct {
 	err error
 }
 
-const plannedProperties = "Id,MainPID,Restart,RestartForceExitStatus,SuccessExitStatus,ExecStop,KillSignal,KillMode," +
+const plannedProperties = "Id,MainPID,Restart,RestartUSec,RestartForceExitStatus,SuccessExitStatus,ExecStop,KillSignal,KillMode," +
 	"TimeoutStopUSec,TimeoutStopFailureMode,SendSIGKILL,NotifyAccess,RefuseManualStop,Transient," +
 	"TriggeredBy,UpheldBy,RequiredBy,BoundBy,ConsistsOf"
 

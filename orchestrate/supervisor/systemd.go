@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"softstop.example/softstop/proc"
 )
@@ -92,6 +93,7 @@ func (u unitAnswer) readRestarts(s *service) {
 	for _, trigger := range slices.Concat(u.is.units(".timer", "TriggeredBy"), u.is.units(".path", "TriggeredBy")) {
 		s.warnings = append(s.warnings, trigger+" will start it again when it is next due")
 	}
+	s.pauses = len(sockets) == 0 && parseSpan(u.is["RestartUSec"]) >= time.Second
 	s.comeback = u.comeback
 
 	units := append(sockets, u.name)

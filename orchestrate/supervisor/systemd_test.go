@@ -36,6 +36,7 @@ func TestSystemdChoosesAWay(t *testing.T) {
 		{settings: "ExecStop=/bin/true", spared: true, warning: "not by its ExecStop, because its stop kills it after 1m30s"},
 		{settings: "Restart=always\n[Unit]\nRefuseManualStop=yes", refusal: "refuses a manual stop"},
 		{settings: "Restart=always", spared: true, refusal: "kills it after 1m30s"},
+		{settings: "Restart=always\nRestartSec=30", spared: true, stops: true, killsAfter: standard},
 		{settings: "Restart=always\nTimeoutStopSec=0", spared: true, stops: true},
 		{settings: "Restart=always\nNotifyAccess=main", spared: true, stops: true},
 		{settings: "Restart=on-abnormal\nSendSIGKILL=no\nTimeoutStopSec=900", spared: true, stops: true},

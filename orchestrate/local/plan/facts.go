@@ -57,7 +57,7 @@ func supervisorFacts(c *supervisor.Control, hasChildren bool) *policy.Supervisor
 	}
 	facts := &policy.Supervisor{
 		Name: c.Name, Settings: c.Settings, StopsAfterExit: c.StopsAfterExit, KillsAfter: c.KillsAfter, CutsAfter: c.CutsAfter,
-		Notified: c.Unit != nil && c.Unit.Notified, HasChildren: hasChildren, Warnings: c.Warnings,
+		Notified: c.Unit != nil && c.Unit.Notified, Launched: c.Launcher != nil, HasChildren: hasChildren, Warnings: c.Warnings,
 	}
 	if c.Hold != nil {
 		facts.Once = &policy.Take{Words: words(c.Hold, "once"), Guard: policy.Once, Required: true}

@@ -24,6 +24,7 @@ for folder in "${TMPDIR:-/tmp}" "$(go env GOCACHE)"; do mount --rbind "$folder" 
 mount -o remount,bind,ro /
 cp "$SOFTSTOP_TEST_SYSTEMD"/* /run/systemd/system
 
+echo begun >&3
 "$@" &
 exec setpriv --bounding-set -sys_module,-sys_time,-sys_boot,-syslog,-audit_control,-audit_read \
 	env -i container=softstop-test SYSTEMD_GENERATOR_PATH=/run/none SYSTEMD_UNIT_PATH=/run/systemd/transient:/run/systemd/system \

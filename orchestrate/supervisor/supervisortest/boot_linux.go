@@ -55,7 +55,7 @@ func boot() (code int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(units)
-	// systemd reaps the tests, so their exit code comes through a pipe.
+	// systemd reaps the tests, so a pipe tells that they have begun, and then their exit code.
 	from, to, err := os.Pipe()
 	if err != nil {
 		return 0, err
@@ -75,11 +75,16 @@ func boot() (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if _, err := fmt.Fscan(from, &code); err != nil {
-		code = 1
+	defer func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}()
+	if _, err := fmt.Fscan(from, new(string)); err != nil {
+		return 0, errors.New("its mounts cannot be made")
 	}
-	_ = cmd.Process.Kill()
-	_ = cmd.Wait()
+	if _, err := fmt.Fscan(from, &code); err != nil {
+		return 1, nil // the tests have crashed
+	}
 	return code, nil
 }
 

@@ -132,7 +132,7 @@ func TestAnAppWithNoDrainFinishesBeforeASupervisorThatKillsEarly(t *testing.T) {
 	time.Sleep(1800 * time.Millisecond) // past the supervisor's kill timeout
 	s.release()
 	inFlight.succeeds()
-	call.Exits(0).Ends("app.js", event.Stopped)
+	call.Exits(0).Ends("", event.Stopped)
 	s.staysStopped(down)
 }
 
@@ -160,7 +160,7 @@ func TestAnIdleServerTakesItsTimeUnderASupervisorThatKillsEarly(t *testing.T) {
 	s := newServer(t).write("app.js", strings.Replace(nodeApp, "server.close(() => process.exit())", "setTimeout(process.exit, 2500)", 1))
 	down := supervisors["pm2"](s, proctest.Need(t, "node")+" app.js")
 	call := stop(t, s.at())
-	call.Exits(0).Ends("app.js", event.Stopped)
+	call.Exits(0).Ends("", event.Stopped)
 	wantSignals(t, call, "", "INT")
 	if warnings := planOf(call).Targets[0].Warnings; strings.Contains(fmt.Sprint(warnings), "kills it") {
 		t.Errorf("the plan warns: %q", warnings)
@@ -207,7 +207,7 @@ func TestAHookKeepsItsExtraTimeUnderASupervisor(t *testing.T) {
 	await(t, call, "the hook runs", func(h event.Hook) bool { return h.Name == "flush" })
 	time.Sleep(2500 * time.Millisecond) // past the supervisor's kill timeout, and its next look at the clock
 	s.release()
-	call.Exits(0).Ends("app.py", event.Stopped)
+	call.Exits(0).Ends("", event.Stopped)
 	wantSignals(t, call, "", "TERM")
 	s.staysStopped(down)
 }
@@ -229,7 +229,7 @@ func TestRestartGoesThroughTheSupervisor(t *testing.T) {
 			s := newServer(t).write("app.js", nodeApp)
 			supervise(s, proctest.Need(t, "node")+" app.js")
 			call := e2e.Run(t, 0, "restart", "--json", s.at())
-			call.Ends("app.js", event.Started)
+			call.Ends("", event.Started)
 			if results := e2e.All[event.Result](call, ""); results[0].PID == results[1].PID || !proctest.Listens(s.port) {
 				t.Errorf("no new process serves: %+v", results)
 			}
@@ -262,7 +262,7 @@ func TestRunitIsLetGoOfATargetThatIsLeftRunning(t *testing.T) {
 	s := newServer(t).write("app.js", nodeApp)
 	supervisors["sv"](s, proctest.Need(t, "node")+" app.js")
 	s.request(s)
-	stop(t, "--term-timeout", "300ms", "--kill", "never", s.at()).Exits(5).Ends("app.js", event.Held)
+	stop(t, "--drain", "none", "--max-extend", "0", "--term-timeout", "300ms", "--kill", "never", s.at()).Exits(5).Ends("", event.Held)
 	proctest.Eventually(t, "runit wants it up again", func() bool {
 		stat, _ := os.ReadFile(s.dir + "/supervise/stat")
 		return string(stat) == "run\n"

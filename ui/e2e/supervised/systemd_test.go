@@ -3,9 +3,11 @@ package supervised
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/supervisor/supervisortest"
@@ -47,6 +49,19 @@ func TestAUnitsJobIsLeftToIt(t *testing.T) {
 	isDown(t, u)
 }
 
+func TestWhatMayNotBeKilledIsStoppedInThePauseBeforeItsRestart(t *testing.T) {
+	t.Parallel()
+	a := newApp(t).hold()
+	u := a.unit("$APP", "Restart=always", "RestartSec=30", shortTimeout)
+	call := a.stop("--kill=never", "--term-timeout=1m")
+	a.awaitSignal()
+	time.Sleep(pastTimeout)
+	a.release()
+	call.Exits(0)
+	a.wantLedger("TERM saved")
+	isDown(t, u)
+}
+
 func TestAnUpheldUnitIsRefused(t *testing.T) {
 	t.Parallel()
 	a := newApp(t)
@@ -78,6 +93,16 @@ func TestAServerUnderALauncherStaysStopped(t *testing.T) {
 		log, _ := os.ReadFile(a.dir + "/log")
 		spawned, ended := strings.Count(string(log), "spawned:"), len(regexp.MustCompile("exited:|stopped:").FindAll(log, -1))
 		proctest.Equal(t, "lives that have ended", ended, spawned)
+	})
+	t.Run("runit", func(t *testing.T) {
+		t.Parallel()
+		a := newApp(t).write("run", "#!/bin/sh\nexec "+launched)
+		proctest.Must(t, os.Chmod(a.dir+"/run", 0o755))
+		proctest.Start(t, exec.Command(proctest.Need(t, "runsv"), a.dir))
+		a.awaitPort()
+		a.stops().Says("if its launcher exits with it")
+		stat, _ := os.ReadFile(a.dir + "/supervise/stat")
+		proctest.Equal(t, "runit's state", string(stat), "down\n")
 	})
 	t.Run("and restarts", func(t *testing.T) {
 		t.Parallel()
