@@ -52,6 +52,9 @@ func (p *Process) IsGo() bool {
 	return err == nil && exe.Section(".go.buildinfo") != nil
 }
 
+// IsNode reports whether the executable is Node's.
+func (p *Process) IsNode() bool { return strings.HasPrefix(path.Base(p.Exe()), "node") }
+
 // goNotifies reports whether a Go program has called signal.Notify. That leaves a thread that blocks every signal but
 // the fatal ones and those that were asked for.
 func (p *Process) goNotifies() bool {
@@ -81,7 +84,7 @@ const (
 
 // libuvSignals lists the signals that Node's main loop has handlers for, by reading its list of handles.
 func (p *Process) libuvSignals() (signals []Signal, known bool) {
-	if !strings.HasPrefix(path.Base(p.Exe()), "node") || strconv.IntSize != 64 {
+	if !p.IsNode() || strconv.IntSize != 64 {
 		return nil, false
 	}
 	memory, err := os.Open(procfs.Path(p.PID, "mem"))

@@ -126,7 +126,7 @@ func (w *Watcher) wasWaiting(e *exchange, last sockdiag.Socket, at time.Time) bo
 	after := *e
 	last.Unsent -= min(last.Unsent, 1) // the server's own FIN
 	after.update(last, at)
-	return after.turn == client && !after.stale
+	return after.turn == client && !after.stale && !after.onlyReplied() && !after.chatters(at)
 }
 
 // Cut counts the clients whose connection has closed, since a time, while they were waiting for an answer.

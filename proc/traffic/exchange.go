@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/sockdiag"
 )
 
@@ -20,6 +21,8 @@ const (
 	ticketDoubt = 10 * time.Second
 	// smallestHello is the size of a TLS hello with few extensions.
 	smallestHello = 200
+	// mostTicketWrites is OpenSSL's number.
+	mostTicketWrites = 2
 )
 
 // notAnswers are the sizes of what a server sends that answers nothing: TLS's close_notify in 1.3 and 1.2, and HTTP's
@@ -43,6 +46,8 @@ type exchange struct {
 	turn turn
 	// asked and answered are when data last came in and last went out.
 	asked, answered time.Time
+	// heard is what the client has sent since the server last spoke.
+	heard run
 	// answers counts those that were seen to begin.
 	answers int
 	// parts, bytes and gap describe the last answer so far.
@@ -57,8 +62,17 @@ type exchange struct {
 	look int
 }
 
+// run is some segments that have come in one after another.
+type run struct {
+	since           time.Time
+	bytes, segments uint64
+}
+
+func (r run) meanSize() uint64 { return r.bytes / max(1, r.segments) }
+
 func newExchange(s sockdiag.Socket, now time.Time, horizon time.Duration) *exchange {
 	e := &exchange{Socket: s, asked: now.Add(-s.SinceReceived), answered: now.Add(-s.SinceSent), found: true}
+	e.heard = run{since: e.asked, bytes: s.Received / uint64(max(1, s.SegmentsIn)), segments: 1}
 	e.stale = min(s.SinceReceived, s.SinceSent) > horizon
 	switch {
 	case s.SegmentsIn == 0 && s.SegmentsOut == 0:
@@ -105,6 +119,11 @@ func (e *exchange) update(s sockdiag.Socket, now time.Time) {
 	heard := s.SegmentsIn > e.SegmentsIn && s.Received > e.Received
 	wrote := written(s) - min(written(s), written(e.Socket))
 	if heard {
+		if e.turn != client || isAnswer(wrote) {
+			e.heard = run{since: now}
+		}
+		e.heard.bytes += s.Received - e.Received
+		e.heard.segments += uint64(s.SegmentsIn - e.SegmentsIn)
 		e.asked, e.turn = now.Add(-s.SinceReceived), client
 		e.parts, e.bytes, e.gap, e.found, e.stale = 0, 0, 0, false, false
 	}
@@ -124,7 +143,7 @@ func (e *exchange) noteAnswer(bytes uint64, at time.Time) {
 	// A head and a body that follow each other this closely are one part.
 	const together = 10 * time.Millisecond
 	switch since := at.Sub(e.answered); {
-	case e.turn != server:
+	case e.turn != server, e.onlyTickets(at, func() int { return mostTicketWrites }):
 		e.answers++
 		e.parts, e.bytes, e.gap = 1, 0, 0
 	case since > together:
@@ -160,7 +179,7 @@ func (e *exchange) unread() bool {
 	return e.Unread > 1 || e.Unread == 1 && e.State == sockdiag.Established
 }
 
-func (e *exchange) kind(now time.Time, horizon time.Duration, lateTickets func() bool) Kind {
+func (e *exchange) kind(now time.Time, horizon time.Duration, ticketWrites func() int) Kind {
 	left := e.State == sockdiag.CloseWait
 	switch {
 	case e.State == sockdiag.SynReceived:
@@ -173,9 +192,11 @@ func (e *exchange) kind(now time.Time, horizon time.Duration, lateTickets func()
 		return Queued
 	case e.Unsent > 0:
 		return Download
+	case e.turn == client && e.chatters(now):
+		return Stream
 	case e.turn == client, e.unread():
 		return Request
-	case e.opening(now), e.onlyTickets(now) && lateTickets():
+	case e.opening(now), e.onlyTickets(now, ticketWrites):
 		return Opening
 	case e.turn == tied:
 		return Settling
@@ -183,6 +204,19 @@ func (e *exchange) kind(now time.Time, horizon time.Duration, lateTickets func()
 		return e.answerKind(now, horizon)
 	}
 	return Idle
+}
+
+// chatters reports whether a client that has had an answer keeps sending small messages that get none, as on a websocket.
+func (e *exchange) chatters(now time.Time) bool {
+	const smallMessage = 128
+	return e.SegmentsOut > 0 && e.heard.segments > 2 && e.heard.meanSize() < smallMessage && now.Sub(e.heard.since) > streamAge
+}
+
+// onlyReplied reports whether the client's last words are too few for a request, on a connection that has had a longer
+// one. A websocket's pong is so, and its reply to a close.
+func (e *exchange) onlyReplied() bool {
+	const upgradeRequest, controlFrame = 120, 31
+	return e.SegmentsOut > 0 && e.Received >= upgradeRequest && e.heard.meanSize() <= controlFrame
 }
 
 // opening reports whether the first request is about to come: after the connect, or after a TLS handshake.
@@ -203,12 +237,26 @@ func (e *exchange) unused() bool {
 
 // onlyTickets reports whether the counters fit a TLS 1.3 handshake and a request, with the session tickets sent after
 // that request had come in. They fit a few small and quick exchanges too.
-func (e *exchange) onlyTickets(now time.Time) bool {
-	const leastIn, leastOut, mostOut = 330, 1100, 10 << 10
-	segments := e.SegmentsIn >= 2 && e.SegmentsIn <= 5 && e.SegmentsOut >= 2 &&
-		uint64(e.SegmentsOut) <= 3+e.Sent/uint64(max(1, e.SegmentSize))
+func (e *exchange) onlyTickets(now time.Time, ticketWrites func() int) bool {
+	const leastIn, leastOut, mostOut, tickets = 330, 1100, 10 << 10, 450
 	sizes := e.Received >= leastIn && e.Sent >= leastOut && e.Sent <= mostOut
-	return segments && sizes && e.answered.Sub(e.asked) < prompt && now.Sub(e.answered) < ticketDoubt
+	times := e.answered.Sub(e.asked) < pause && now.Sub(e.answered) < ticketDoubt
+	if !sizes || !times || e.SegmentsIn < 2 || e.SegmentsIn > 5 || e.SegmentsOut < 2 {
+		return false
+	}
+	hello := 1 + int(e.Sent-tickets)/int(max(1, e.SegmentSize))
+	return ticketWrites() > 0 && int(e.SegmentsOut) <= hello+ticketWrites()
+}
+
+// ticketWrites is in how many writes a server's TLS sends its session tickets once the client has ended the handshake.
+func ticketWrites(members []*proc.Process) int {
+	switch {
+	case slices.ContainsFunc(members, (*proc.Process).IsGo):
+		return 0
+	case slices.ContainsFunc(members, (*proc.Process).IsNode):
+		return 1
+	}
+	return mostTicketWrites
 }
 
 // answerKind tells an answer that is whole from one that is between two of its parts.

@@ -204,6 +204,18 @@ func TestOnlyClientsThatWereStillWaitingAreCut(t *testing.T) {
 	proctest.Equal(t, "cut since then", w.Cut(t.Context(), time.Now()), Cut{})
 }
 
+func TestAWebsocketsReplyToItsCloseIsNoRequest(t *testing.T) {
+	t.Parallel()
+	f := serve(t)
+	p := f.connect()
+	p.pass(p.client, p.server, 160).answer()
+	w := f.watch()
+	p.pass(p.server, p.client, 4).work()
+	f.look(w)
+	p.pass(p.client, p.server, 8).server.Close()
+	proctest.Equal(t, "cut", w.Cut(t.Context(), time.Time{}), Cut{})
+}
+
 func TestConnectionsToAnotherAddressAreNotCounted(t *testing.T) {
 	t.Parallel()
 	f := serve(t)

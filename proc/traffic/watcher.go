@@ -26,11 +26,10 @@ type Watcher struct {
 	looks     int
 	exchanges map[uint64]*exchange
 	// unnamed are the opaque connections of the last look, with when each was first seen.
-	unnamed  map[proc.SocketID]time.Time
-	answered int
-	sharing  *Sharing
-	// lateTickets is false for a server whose TLS sends its session tickets before any request can come.
-	lateTickets func() bool
+	unnamed      map[proc.SocketID]time.Time
+	answered     int
+	sharing      *Sharing
+	ticketWrites func() int
 
 	ends ends
 }
@@ -39,7 +38,7 @@ type Watcher struct {
 func Watch(server Server) *Watcher {
 	server.Horizon = max(server.Horizon, time.Minute)
 	w := &Watcher{server: server, exchanges: map[uint64]*exchange{}}
-	w.lateTickets = sync.OnceValue(func() bool { return !slices.ContainsFunc(server.Members(), (*proc.Process).IsGo) })
+	w.ticketWrites = sync.OnceValue(func() int { return ticketWrites(server.Members()) })
 	if members := server.Members(); len(members) > 0 {
 		w.namespace = proc.Network(members[0].PID)
 	}
@@ -148,7 +147,7 @@ func (w *Watcher) take(r reading, view *View) {
 }
 
 func (w *Watcher) kind(e *exchange, now time.Time) Kind {
-	return e.kind(now, w.server.Horizon, w.lateTickets)
+	return e.kind(now, w.server.Horizon, w.ticketWrites)
 }
 
 func (w *Watcher) isListener(id proc.SocketID) bool {
