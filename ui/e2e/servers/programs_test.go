@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -95,8 +96,12 @@ func TestStoresShutDownCleanlyAndAreNeverKilled(t *testing.T) {
 			ready: "API:", clean: "Exiting on signal",
 		},
 		{
-			profile: "vault", program: conda + "vault", args: "server -dev -dev-listen-address 127.0.0.1:$PORT",
-			ready: "Root Token", clean: "vault is sealed",
+			profile: "vault", program: conda + "vault", args: "server -config conf",
+			// In its development mode it would take the next port too, which is another test's.
+			config: `disable_mlock = true
+				storage "file" { path = "data" }
+				listener "tcp" { address = "127.0.0.1:$PORT", tls_disable = true }`,
+			ready: "Vault server started", clean: "Vault shutdown triggered",
 		},
 		{
 			profile: "consul", program: conda + "consul",
@@ -128,11 +133,16 @@ func TestStoresShutDownCleanlyAndAreNeverKilled(t *testing.T) {
 	}
 }
 
+// Its start takes a core for seconds, so it does not run beside the others.
 func TestARabbitMQNodeThatItsToolCannotReachGetsTerm(t *testing.T) {
-	t.Parallel()
+	proctest.NeedNamespaces(t)
+	// The node would start this as a daemon that outlives the test.
+	proctest.Start(t, exec.Command(proctest.Need(t, "epmd")))
+	proctest.Eventually(t, "epmd listens", func() bool { return proctest.Listens(4369) })
 	s := newServer(t).startAtHome("/usr/lib/rabbitmq/bin/rabbitmq-server", "", "Server startup complete",
 		"RABBITMQ_NODENAME=rabbit@localhost", "RABBITMQ_LOGS=-",
-		"RABBITMQ_MNESIA_BASE=$DIR", "RABBITMQ_LOG_BASE=$DIR", "RABBITMQ_NODE_IP_ADDRESS=127.0.0.1", "RABBITMQ_NODE_PORT=$PORT")
+		"RABBITMQ_MNESIA_BASE=$DIR", "RABBITMQ_LOG_BASE=$DIR", "RABBITMQ_NODE_IP_ADDRESS=127.0.0.1", "RABBITMQ_NODE_PORT=$PORT",
+		"RABBITMQ_DIST_PORT=25672", "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+S 1 +sbwt none")
 	wantSignals(t, s.stopsAsStore("rabbitmq"), "", "TERM")
 	s.Await(t, "Message store for directory")
 }
