@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -105,7 +106,9 @@ func TestTheHistoryOpensWhole(t *testing.T) {
 		id := strings.TrimSuffix(filepath.Base(path), ".jsonl")
 		list.Says(id)
 		_, recorded, _ := strings.Cut(read(t, path), "\n")
-		keeps(t, id, byTime(t, e2e.Run(t, 0, "history", "--json", id).Stdout()), byTime(t, recorded))
+		// A reason no longer repeats the path that is in "evidence".
+		withoutPaths := regexp.MustCompile(`; see /[^"]*\.txt`).ReplaceAllString(recorded, "")
+		keeps(t, id, byTime(t, e2e.Run(t, 0, "history", "--json", id).Stdout()), byTime(t, withoutPaths))
 		timeline := e2e.Run(t, 0, "history", id)
 		for line := range strings.Lines(recorded) {
 			var e struct{ Event, Target, Outcome, Reason string }

@@ -96,9 +96,9 @@ func (a *app) stop(flags ...string) *e2e.Call {
 	return e2e.Start(a.t, a.command(append([]string{"stop", "--json"}, flags...)...))
 }
 
-func (a *app) stops(flags ...string) *e2e.Call {
+func (a *app) stops() *e2e.Call {
 	a.t.Helper()
-	call := a.stop(flags...).Exits(0)
+	call := a.stop().Exits(0)
 	call.Ends("", event.Stopped)
 	return call
 }
