@@ -22,9 +22,11 @@ type listScreen struct {
 	version uint64
 	rows    []orchestrate.Row
 	loads   []orchestrate.Load
-	// services and processes count the rows, and hosts the hosts that they are on, or 0 for this machine alone.
-	services, processes, hosts int
-	problem                    error
+	// processes counts the rows that run, and hosts the hosts that they are on, or 0 for this machine alone.
+	processes, hosts int
+	// hasServices stays set when the last has stopped, so that other processes do not take their place unasked.
+	hasServices bool
+	problem     error
 	// complete is set once every process has been listed. Keys wait in early until then, because what they would
 	// select is still changing.
 	complete bool
@@ -128,12 +130,12 @@ func (l *listScreen) take(msg listingMsg) tea.Cmd {
 func (l *listScreen) setRows(listing orchestrate.Listing) {
 	isGuard := func(row orchestrate.Row) bool { return row.Host == "" && row.PID != 0 && row.PID == l.c.guardPID }
 	l.version, l.rows = listing.Version, slices.DeleteFunc(listing.Rows, isGuard)
-	l.services, l.processes = 0, 0
+	l.processes = 0
 	marks, hosts := map[orchestrate.Ref]bool{}, map[string]bool{}
 	for i := range l.rows {
 		row := &l.rows[i]
 		if row.IsService() {
-			l.services++
+			l.hasServices = true
 		}
 		if row.PID != 0 {
 			l.processes++
@@ -213,7 +215,7 @@ func (l *listScreen) cursor() *entry {
 func (l *listScreen) filtering() bool { return l.filter.text() != "" }
 
 // hasChoice reports whether there is a list of services apart from the list of everything.
-func (l *listScreen) hasChoice() bool { return l.services > 0 && l.c.Request.Selection.Empty() }
+func (l *listScreen) hasChoice() bool { return l.hasServices && l.c.Request.Selection.Empty() }
 
 func (l *listScreen) onlyServices() bool { return l.hasChoice() && !l.all && !l.filtering() }
 

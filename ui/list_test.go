@@ -191,6 +191,14 @@ func TestAServiceThatCannotBeSeenIsNotCalledStopped(t *testing.T) {
 	})
 }
 
+func TestOtherProcessesDoNotReplaceTheLastService(t *testing.T) {
+	listScene(t, "", func(o *operator) {
+		o.change(func() { o.rows = o.rows[7:10] })
+		o.wait(refreshEvery)
+		o.sees("0 services", "!vim", "tab show all").press("tab").sees("vim")
+	})
+}
+
 func TestWhatAilsARowComesBeforeHowItStops(t *testing.T) {
 	scene(t, func(t *testing.T) {
 		m := webHost()

@@ -48,6 +48,15 @@ func TestDetailsTellReplicasApart(t *testing.T) {
 	}
 }
 
+func TestALongDrainGoesByItsName(t *testing.T) {
+	target := replicasAndAStore().Targets[0]
+	drain := event.PlannedStage{Stage: report.Drain, Label: "hold new clients, finish requests"}
+	target.Stages = append([]event.PlannedStage{drain}, target.Stages...)
+	if got := Stages(target); got != "drain → TERM → KILL" {
+		t.Error(got)
+	}
+}
+
 func TestLogLine(t *testing.T) {
 	if got := LogLine("\t\x1b[1;31mERROR\x1b[0m \x1b[2J\r\n"); got != `    ERROR \x1b[2J` {
 		t.Error(got)

@@ -72,8 +72,10 @@ func abridge(command string) string {
 	return string(runes[:head]) + " … " + string(runes[len(runes)-tail:])
 }
 
-// Stages writes a target's stages on one line: "QUIT → TERM → KILL", or "TERM, never killed".
+// Stages writes a target's stages on one line: "QUIT → TERM → KILL", or "TERM, never killed". A stage of many
+// actions goes by its name, or it would push the kill off the line.
 func Stages(target event.Target) string {
+	const longestLabel = 20
 	var labels []string
 	var spared string
 	for _, stage := range target.Stages {
@@ -85,6 +87,8 @@ func Stages(target event.Target) string {
 			labels = append(labels, "start as "+target.StartsAs)
 		case stage.Stage == event.StartStage:
 			labels = append(labels, "start")
+		case len(stage.Label) > longestLabel:
+			labels = append(labels, string(stage.Stage))
 		default:
 			labels = append(labels, cmp.Or(stage.Label, stage.Action))
 		}
