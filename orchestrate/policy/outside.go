@@ -51,10 +51,11 @@ type Clients struct {
 func clients(f Facts, r rules) Clients {
 	c := Clients{Uncounted: r.Role == config.Store}
 	// A profile that only waits says that the program has no way to finish its requests.
-	c.Busy = r.Drain.Until == config.NoConnections || r.Drain.Until == config.Answered && !r.drainFrom.operator
+	c.Busy = r.Drain.Until == config.NoConnections || f.Profile.Drain.Until == config.Answered
 	c.Cut = c.Busy || f.Process.JVM || f.Process.CutBefore || diesOfTerminate(f, r)
 	switch {
 	case f.Process.JVM && !mayQuiesce(f): // Tomcat wakes its acceptor by connecting to itself, unless the agent sees to that
+	case f.Supervisor != nil && f.Supervisor.Procedure != "": // which may call on the target
 	case c.Cut:
 		c.Linger = dyingTime
 	default:

@@ -60,8 +60,8 @@ func (t *Traffic) await(until config.Condition) {
 	t.wait.until = ""
 	switch until {
 	case config.Answered, config.Accepted:
-		t.wait = wait{until: until, began: time.Now(), over: !t.inUse}
-		if t.inUse {
+		t.wait = wait{until: until, began: time.Now(), over: t.unused()}
+		if !t.wait.over {
 			t.poller.start(0, drainInterval, t.poll)
 		}
 	case config.NoConnections:

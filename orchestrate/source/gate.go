@@ -48,9 +48,9 @@ var errLent = errors.New("its listener belongs to another process too, whose cli
 func (g *Gate) Take(context.Context) error {
 	t := g.traffic
 	t.mu.Lock()
-	inUse := t.inUse
+	unused := t.unused()
 	t.mu.Unlock()
-	if !inUse && !g.Keep {
+	if unused && !g.Keep {
 		return nil
 	}
 	t.looking.Lock()

@@ -25,15 +25,20 @@ func (t *Traffic) Begin() (inUse bool) {
 	inUse = ok && !t.watcher.Unused(view)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.inUse = inUse
+	if !inUse {
+		t.unusedAt = time.Now()
+	}
 	return inUse
 }
+
+// unused reports whether the server can be spared a drain. That lapses, as when a command has run since the look.
+func (t *Traffic) unused() bool { return !t.Serves() || time.Since(t.unusedAt) < 100*time.Millisecond }
 
 // ExpectClients has a server that is not in use treated as one that is, since its drain will take a while.
 func (t *Traffic) ExpectClients() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.inUse = t.Serves()
+	t.unusedAt = time.Time{}
 }
 
 // look needs the lock looking.

@@ -58,9 +58,9 @@ type Traffic struct {
 	// view is the last look, and last the progress of the last that named the clients.
 	view traffic.View
 	last event.Progress
-	// inUse is false for a server that had no client, and expected none, at the first look.
-	inUse bool
-	wait  wait
+	// unusedAt is the time of the first look, if the server then had no client and expected none.
+	unusedAt time.Time
+	wait     wait
 	// serving is the last time at which it listened and had not been asked to stop, which is when stopping is set.
 	serving  time.Time
 	stopping bool
@@ -163,9 +163,10 @@ func (t *Traffic) Tell(now engine.Situation) {
 		t.Gate.openSoon(now.Stage, t.policy.Clients)
 	}
 	if now.Stage.Name == report.Terminate && was.Stage.Name != report.Terminate && t.policy.Clients.Busy {
-		t.stranded = t.view.Count(traffic.Opaque)
-		if t.policy.Clients.Uncounted {
-			t.stranded = len(t.view.Connections)
+		for _, c := range t.view.Connections {
+			if c.Path != "" || !t.view.Counted || t.policy.Clients.Uncounted {
+				t.stranded++
+			}
 		}
 	}
 }
@@ -188,6 +189,9 @@ func (t *Traffic) showPool() {
 	pool := event.Pool{
 		Name: "requests", State: report.Open,
 		Active: int64(t.view.InFlight() - queued), Queued: int64(queued), Completed: int64(t.view.Answered),
+	}
+	if t.policy.Clients.Busy {
+		pool.Active += int64(t.view.Count(traffic.Opaque))
 	}
 	empty := pool.Active+pool.Queued == 0
 	switch {

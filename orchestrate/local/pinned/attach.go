@@ -87,7 +87,7 @@ func (s *System) Attach() func(context.Context) []string {
 		}
 		if now := s.Main.Again(); now.Continues(s.Main) {
 			facts.Process = Describe(s.Name, now)
-			facts.Process.DiesOfTerm = facts.Process.DiesOfTerm || inUse && now.DiesOfTerm()
+			facts.Process.DiesOfTerm = facts.Process.DiesOfTerm || s.Traffic.Serves() && now.DiesOfTerm()
 			// Only a server whose own handler may or may not finish its requests is worth a look at the history.
 			inDoubt := inUse && !facts.Process.DiesOfTerm && decided.Clients.Patience > 0 && policy.Has[policy.Take](decided.Drain)
 			facts.Process.CutBefore = inDoubt && cutBefore(s.Name)

@@ -58,6 +58,22 @@ func TestAServerAnswersAgainOnceSoftstopIsAbortedOrKilled(t *testing.T) {
 	}
 }
 
+func TestARequestThatComesDuringADrainsCommandIsFinished(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	// With no probe of its port, it is unused as the stop begins.
+	s.Process = proctest.Start(t, s.command(node))
+	proctest.Eventually(t, "it listens", func() bool { return proc.NewTable(proc.Default()).IsPort(s.port) })
+	leave := "sleep 0.2; until test -s ledger; do sleep 0.01; done"
+	s.write("softstop.yaml", fmt.Sprintf("services:\n  web: {port: %d, drain: {exec: '%s'}}\n", s.port, leave))
+	call := s.stop("-c", s.dir+"/softstop.yaml").AwaitStdout(`"state":"running"`)
+	l := s.send("/hold")
+	proctest.Eventually(t, "the gate is closed", s.hasRules)
+	s.release()
+	call.Exits(0)
+	proctest.Equal(t, "clients that were answered", l.wait()[answered], 1)
+}
+
 func TestALargeAnswerThatEndsWithItsConnectionIsWholeWithoutRoot(t *testing.T) {
 	t.Parallel()
 	s := start(t, python)

@@ -62,6 +62,25 @@ func TestClientsLeftInTheAcceptQueueAreALoss(t *testing.T) {
 	wantCut(t, s.stop("--drain", "none"), 3)
 }
 
+func TestUwsgiOnAUnixSocketIsDrainedAndItsCutRequestsAreCounted(t *testing.T) {
+	t.Parallel()
+	begin := func() (*server, *load) {
+		s := newServer(t)
+		s.network, s.address = "unix", s.dir+"/socket"
+		s.run(s.command("uwsgi_python3 --master -p 2 --http-socket $DIR/socket --pythonpath $APPS -w server:wsgi"))
+		return s, s.send("/hold", "/hold")
+	}
+	s, l := begin()
+	call := s.stop()
+	awaitInFlight(t, call, 2)
+	s.release()
+	call.Exits(0)
+	proctest.Equal(t, "clients that were answered", l.wait()[answered], 2)
+
+	s, _ = begin()
+	wantCut(t, s.stop("--drain", "none"), 2)
+}
+
 func TestAWatchCountsTheRequestsThatSomeoneElseCuts(t *testing.T) {
 	t.Parallel()
 	s := start(t, node)
