@@ -188,8 +188,8 @@ func (w *wait) findCopy(originRuns bool) (pid int) {
 	}
 	proc.Look(func(table *proc.Table) {
 		found, _ := table.Scan(func(p *proc.Process) bool {
-			return slices.Equal(p.Args(), w.Old.Process.Args()) && p.UID() == w.as.UID && p.Running() &&
-				!p.Stat().Started.Before(w.origin.Stat().Started) && !w.isAnothers(table, p)
+			alike := slices.Equal(p.Args(), w.Old.Process.Args()) && p.UID() == w.as.UID
+			return alike && p.Running() && !w.predatesOrigin(p) && !w.isAnothers(table, p)
 		})
 		for _, p := range found {
 			if !slices.Contains(found, table.Get(p.Stat().PPID)) {

@@ -72,7 +72,8 @@ func (p prepared) checkLinks() error {
 func (p prepared) checkLog(path string) error {
 	provided := p.rootProvides(path)
 	err := p.as.Do(func(string) error {
-		switch at, info, err := existing(path); {
+		at, info, err := existing(path)
+		switch {
 		case err != nil:
 			return errors.Unwrap(err)
 		case at == path && !info.Mode().IsRegular():
@@ -92,8 +93,11 @@ func (p prepared) checkLog(path string) error {
 // rootProvides reports whether softstop may make a missing file as root and hand it to the service's user. That takes
 // a path that nobody but root can redirect.
 func (p prepared) rootProvides(path string) bool {
+	if os.Geteuid() != 0 || p.as.UID == 0 {
+		return false
+	}
 	at, info, err := existing(path)
-	if os.Geteuid() != 0 || p.as.UID == 0 || err != nil || at == path || info.Mode()&0o022 != 0 {
+	if err != nil || at == path || info.Mode()&0o022 != 0 {
 		return false
 	}
 	return rootsAlone(at) && access(at, unix.W_OK) == nil
@@ -173,7 +177,8 @@ func (p prepared) tail(from int64) (lines []string) {
 	}
 	text, _ := io.ReadAll(io.NewSectionReader(file, max(from, end-tailBytes), tailBytes))
 	for line := range strings.Lines(strings.ToValidUTF8(string(text), "\uFFFD")) {
-		if line = strings.TrimRight(line, " \t\r\n"); line != "" {
+		line = strings.TrimRight(line, " \t\r\n")
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

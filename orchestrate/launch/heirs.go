@@ -49,14 +49,14 @@ func (w *wait) orphaned() error {
 // another's counts as well.
 func (w *wait) hasHeirs(table *proc.Table) bool {
 	found, _ := table.Scan(func(p *proc.Process) bool {
-		born := p.Stat().Started
-		if born.Before(w.origin.Stat().Started) || !p.Running() || table.Protected(p) != "" {
+		if w.predatesOrigin(p) || !p.Running() || table.Protected(p) != "" {
 			return false
 		}
 		if mark, marked := identity.Carried(p); marked && w.repeat == nil {
 			return mark.Origin == w.origin.PID
 		}
-		return w.foundAt.IsZero() && born.Before(w.exitedAt.Add(handOver)) && !w.isAnothers(table, p)
+		inItsTime := p.Stat().Started.Before(w.exitedAt.Add(handOver))
+		return w.foundAt.IsZero() && inItsTime && !w.isAnothers(table, p)
 	})
 	return len(found) > 0
 }

@@ -81,8 +81,8 @@ func (o *Original) readMemory() error {
 	if envErr != nil || !slices.Equal(vector, again) || status.EUID != o.User.UID || !now.Continues(o.Process) {
 		return errors.New("it changed while it was being read")
 	}
-	real, effective := launchUsers(vector)
-	if real != effective || status.UID != status.EUID {
+	realUID, effective := launchUsers(vector)
+	if realUID != effective || status.UID != status.EUID {
 		// The environment of sudo, for one, is its caller's, who must not get to choose root's.
 		return errors.New("it has the rights of two users")
 	}

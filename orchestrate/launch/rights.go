@@ -31,6 +31,8 @@ func rightsOf(p *proc.Process) (*rights, error) {
 		capabilities = theirs.bits("CapBnd")
 	}
 	r := &rights{Drop: own.bits("CapBnd") &^ theirs.bits("CapBnd"), NoNewPrivileges: theirs["NoNewPrivs"] == "1"}
+	self := proc.Read(proc.Default(), os.Getpid())
+	sameGroups := slices.Equal(allGroups(p.View().User), allGroups(self.View().User))
 	switch {
 	case theirs.bits("Seccomp") > own.bits("Seccomp"), theirs.bits("Seccomp_filters") > own.bits("Seccomp_filters"):
 		return nil, errors.New("it runs under a seccomp filter")
@@ -38,7 +40,7 @@ func rightsOf(p *proc.Process) (*rights, error) {
 		return nil, fmt.Errorf("it is confined as %s", label)
 	case theirs.bits("CapAmb") != own.bits("CapAmb"), capabilities&^theirs.bits("CapPrm") != 0, r.Drop != 0 && os.Geteuid() != 0:
 		return nil, errors.New("it has capabilities of its own")
-	case os.Geteuid() != 0 && !slices.Equal(allGroups(p.View().User), allGroups(proc.Read(proc.Default(), os.Getpid()).View().User)):
+	case os.Geteuid() != 0 && !sameGroups:
 		return nil, errors.New("its groups are not softstop's, and only root can set them")
 	}
 	return r, nil

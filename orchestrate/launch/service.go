@@ -63,6 +63,9 @@ func (s Service) Describe() Description {
 	if s.repeat != nil {
 		d.Text, d.Label = s.Old.Command(), s.Old.Process.Name()
 		d.Reason += " in " + s.Dir + ", as it was launched"
+		if s.repeat.stdin.spent {
+			warn("its input was a pipe; if it read anything there, such as a password, the new process does not get that")
+		}
 		if s.repeat.stdout.terminal || s.repeat.stderr.terminal {
 			warn("it writes to a terminal; the new process has none, and writes to " + s.Log)
 		}

@@ -118,9 +118,11 @@ func TestAPortThatAnotherHolds(t *testing.T) {
 	})
 	t.Run("prevents the start", func(t *testing.T) {
 		t.Parallel()
-		f := service(t, "match: serve PORT", "start: SERVE", "ready: {port: PORT, timeout: 0.3}")
-		f.occupy()
-		f.starts(event.Failed, "not started", fmt.Sprintf("(%d)", os.Getpid()))
+		f := service(t, "process: other-PORT", "start: SERVE", "ready: {port: PORT, timeout: 0.3}")
+		// Not the test itself, whose forks hold its sockets for a moment and would be named in its place.
+		holder := proctest.Start(t, exec.Command("sh", "-c", "exec "+f.Service.Service.Start))
+		proctest.Eventually(t, "it listens", func() bool { return proctest.Listens(f.port) })
+		f.starts(event.Failed, "not started", fmt.Sprintf("(%d)", holder.PID))
 	})
 	for _, selector := range []string{"match: sleep PORT", "port: PORT"} {
 		t.Run("is not readiness", func(t *testing.T) {

@@ -24,6 +24,8 @@ type stream struct {
 	log string
 	// terminal is set if it was one. That may have closed by the time the new process writes.
 	terminal bool
+	// spent is set for an input pipe that nothing writes to any more.
+	spent bool
 }
 
 // takeInput returns what the new process reads. A file is read from its beginning again.
@@ -47,7 +49,14 @@ func (o *Original) takeInput() (stream, error) {
 		s.held.Close()
 		return stream{}, errInheritedSocket
 	}
+	s.spent = err == nil && info.Mode()&fs.ModeNamedPipe != 0 && hungUp(s.held)
 	return s, err
+}
+
+func hungUp(pipe *os.File) bool {
+	poll := []unix.PollFd{{Fd: int32(pipe.Fd()), Events: unix.POLLIN}}
+	_, _ = unix.Poll(poll, 0)
+	return poll[0].Revents&unix.POLLHUP != 0
 }
 
 var errInheritedSocket = errors.New("it was handed a socket by what launched it")

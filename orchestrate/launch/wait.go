@@ -67,7 +67,11 @@ func (w *wait) await(outer context.Context) (result Result, ended bool) {
 		err  error
 	)
 	for gap := 10 * time.Millisecond; ; gap = min(gap*5/4, 250*time.Millisecond) {
-		if done, err = w.look(ctx); done || err != nil || pause(ctx, gap) != nil {
+		done, err = w.look(ctx)
+		if done || err != nil {
+			break
+		}
+		if pause(ctx, gap) != nil {
 			break
 		}
 	}
@@ -178,9 +182,8 @@ func (w *wait) find(originRuns bool) {
 	if pid == 0 && w.repeat == nil {
 		proc.Look(func(host *proc.Table) { pid, err = w.identify(host) })
 	}
-	// What is older than the command has only taken the service's port.
-	if pid != 0 && w.launched && originRuns && proc.Read(proc.Default(), pid).Stat().Started.Before(w.origin.Stat().Started) {
-		pid = 0
+	if pid != 0 && w.launched && originRuns && w.predatesOrigin(proc.Read(proc.Default(), pid)) {
+		pid = 0 // it has only taken the service's port
 	}
 	if pid != w.pid {
 		w.foundAt = time.Now()
@@ -190,6 +193,10 @@ func (w *wait) find(originRuns bool) {
 		}
 	}
 	w.pid, w.findErr = pid, err
+}
+
+func (w *wait) predatesOrigin(p *proc.Process) bool {
+	return p.Stat().Started.Before(w.origin.Stat().Started)
 }
 
 // port is the port that shows the service to be ready, if one does.

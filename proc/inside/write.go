@@ -85,9 +85,13 @@ type entry struct {
 
 // locate follows a path to its last name, which may be missing and is no link.
 func locate(path string, folders fs.FileMode) (at entry, err error) {
-	path, err = filepath.Abs(path)
-	if err != nil {
-		return entry{}, err
+	if !filepath.IsAbs(path) {
+		// Not by $PWD, whose links have been followed already.
+		cwd, err := unix.Getwd()
+		if err != nil {
+			return entry{}, err
+		}
+		path = cwd + "/" + path
 	}
 	at = entry{folder: -1}
 	defer func() {

@@ -17,6 +17,7 @@ import (
 	"softstop.example/softstop/orchestrate/local"
 	"softstop.example/softstop/orchestrate/words"
 	"softstop.example/softstop/proc/fault"
+	"softstop.example/softstop/proc/inside"
 	"softstop.example/softstop/ui/text"
 )
 
@@ -78,7 +79,7 @@ func existsAlready(path string) error {
 
 // createPrivate never follows a link or replaces a file. Arguments and variables may hold secrets.
 func createPrivate(path string, source []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := inside.Create(path, os.O_EXCL, 0)
 	if errors.Is(err, fs.ErrExist) {
 		return existsAlready(path)
 	}
@@ -89,7 +90,7 @@ func createPrivate(path string, source []byte) error {
 		}
 	}
 	if err != nil {
-		return fault.New("cannot write %s: %v", path, errors.Unwrap(err)).Try("run it in a folder that you may write to, or name a file with --config")
+		return fault.New("cannot write %s: %v", path, cmp.Or(errors.Unwrap(err), err)).Try("run it in a folder that you may write to, or name a file with --config")
 	}
 	return nil
 }

@@ -132,10 +132,11 @@ func (p *project) byHand(line string) *proctest.Process {
 	return started
 }
 
-func (p *project) awaitPort(name string) {
+// awaitApp waits until <app> has a listener, and does not connect.
+func (p *project) awaitApp() {
 	p.t.Helper()
 	proctest.Eventually(p.t, "it listens", func() bool {
-		on, _ := proc.NewTable(proc.Default()).Listeners(proc.Port{Number: p.port(name)})
+		on, _ := proc.NewTable(proc.Default()).Listeners(proc.Port{Number: p.port("app")})
 		return len(on) > 0
 	})
 }

@@ -74,7 +74,7 @@ func TestARestartKeepsTheSurroundingsOfAServiceStartedByHand(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "app: {port: <app>, start: python3 APP port=<app>, env: {FILES: new}}")
 	p.byHand(ownWays + "FILES=old python3 APP port=<app>")
-	p.awaitPort("app")
+	p.awaitApp()
 	p.run(0, operatorsWays+"softstop restart app")
 	shows(t, p.only(), `Umask:\s+0027`, `open files +333`, nice(3), `"OWN=a b"`, `"FILES=new"`, `!OPERATORS`)
 }
@@ -125,7 +125,7 @@ func TestARestartWithNoFilePicksUpTheNewRelease(t *testing.T) {
 	p := newProject(t, "")
 	p.run(0, "mkdir 1 2; cp APP 1; sed 's/release 1/release 2/' APP >2/APP; ln -s 1 current")
 	p.run(0, "cd current; python3 APP port=<app> 2>&1 | cat >../log &")
-	p.awaitPort("app")
+	p.awaitApp()
 	p.run(0, "ln -sfn 2 current; rm -r 1; softstop restart :<app>")
 	p.await("log", "release 2")
 
@@ -147,7 +147,7 @@ func TestARestartWithNoFileOfWorkersAndWrappers(t *testing.T) {
 
 	p.write("run", "#!/bin/sh\necho ran >>runs; python3 APP port=<app>; true")
 	wrapper := p.byHand("exec ./run")
-	p.awaitPort("app")
+	p.awaitApp()
 	p.run(0, fmt.Sprint("softstop restart ", wrapper.PID))
 	proctest.Equal(t, "runs of the script", p.read("runs"), "ran\nran\n")
 	p.only("port=<app>")
@@ -168,7 +168,7 @@ func TestWhatCannotBeLaunchedAgainIsNotStopped(t *testing.T) {
 			proctest.Need(t, "redis-server")
 			p := newProject(t, "")
 			p.begin(line)
-			p.awaitPort("app")
+			p.awaitApp()
 			before := p.run(0, "softstop find :<app>").Stdout()
 			p.run(2, "softstop restart :<app>").Says(why, "hint: ")
 			proctest.Equal(t, "what listens", p.run(0, "softstop find :<app>").Stdout(), before)
@@ -206,4 +206,12 @@ func TestAServerThatWipesItsEnvironmentGainsNoVariables(t *testing.T) {
 	p.run(0, "OWN=1 softstop start db")
 	p.run(0, "OWN=1 OPERATORS=1 softstop restart db && softstop stop db").Says("its environment has been wiped")
 	p.run(0, "grep OWN=1 given && ! grep OPERATORS= given")
+}
+
+func TestInputThatHasBeenReadIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "")
+	p.run(0, "echo password | python3 APP port=<app> &")
+	p.awaitApp()
+	p.run(0, "softstop restart :<app>").Says("its input was a pipe", "1 started")
 }

@@ -114,3 +114,14 @@ func TestEvidenceHoldsNoEscapes(t *testing.T) {
 		t.Fatalf("%q", saved)
 	}
 }
+
+// A set-user-ID program such as sudo runs as root with the arguments and the environment that its caller chose.
+func TestRootDoesNotRepeatWhatASetuidProgramWasGiven(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "")
+	p.run(0, "cp /usr/bin/python3 python3; chmod 4755 python3")
+	p.write("APP", "import os; os.setuid(0)\n"+app)
+	raised := p.asNobody().byHand("exec ./python3 APP")
+	p.run(2, fmt.Sprint("softstop restart ", raised.PID)).Says("it has the rights of two users")
+	stillRuns(t, raised.PID)
+}
