@@ -130,6 +130,8 @@ type Rules struct {
 	Jobs *Jobs
 	// Rest is how long it must stay down in a restart. No file gives it.
 	Rest time.Duration
+	// StrandsKeepAlive means that its own drain leaves idle connections open and unread. No file gives it.
+	StrandsKeepAlive bool
 }
 
 // Jobs says how to count a worker's jobs in hand.

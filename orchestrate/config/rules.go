@@ -11,15 +11,16 @@ import (
 // Over returns base with every field that r sets replaced. Clean exit codes and harmful signals add up.
 func (r Rules) Over(base Rules) Rules {
 	out := Rules{
-		Role:      cmp.Or(r.Role, base.Role),
-		Drain:     r.Drain.over(base.Drain),
-		Terminate: r.Terminate.over(base.Terminate),
-		Kill:      cmp.Or(r.Kill, base.Kill),
-		OKExit:    slices.Concat(r.OKExit, base.OKExit),
-		Hold:      cmp.Or(r.Hold, base.Hold),
-		Idle:      cmp.Or(r.Idle, base.Idle),
-		Jobs:      cmp.Or(r.Jobs, base.Jobs),
-		Rest:      max(r.Rest, base.Rest),
+		Role:             cmp.Or(r.Role, base.Role),
+		Drain:            r.Drain.over(base.Drain),
+		Terminate:        r.Terminate.over(base.Terminate),
+		Kill:             cmp.Or(r.Kill, base.Kill),
+		OKExit:           slices.Concat(r.OKExit, base.OKExit),
+		Hold:             cmp.Or(r.Hold, base.Hold),
+		StrandsKeepAlive: r.StrandsKeepAlive || base.StrandsKeepAlive,
+		Idle:             cmp.Or(r.Idle, base.Idle),
+		Jobs:             cmp.Or(r.Jobs, base.Jobs),
+		Rest:             max(r.Rest, base.Rest),
 	}
 	if len(r.Harmful)+len(base.Harmful) > 0 {
 		out.Harmful = map[proc.Signal]string{}

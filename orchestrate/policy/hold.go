@@ -10,6 +10,9 @@ import (
 	"softstop.example/softstop/orchestrate/event"
 )
 
+// Retire ends a server's keep-alive connections between two requests.
+const Retire Guard = "retire"
+
 const defaultHold = 10 * time.Second
 
 // holdForRestart has a server's new clients wait for its new process. Whatever its drain, the gate closes before the
@@ -36,6 +39,16 @@ func holdForRestart(f Facts, r rules, p *Policy) {
 	default:
 		p.Terminate.Actions = slices.Concat(holdClients(f), p.Terminate.Actions)
 	}
+	if at := slices.IndexFunc(p.Drain.Actions, takesGate); at >= 0 && strandsKeepAlive(f, r, p.Clients) {
+		retire := Take{Words: Words{Text: "end keep-alive connections", Label: "end keep-alive"}, Guard: Retire}
+		p.Drain.Actions = slices.Insert(slices.Clone(p.Drain.Actions), at+1, Action(retire))
+	}
+}
+
+// strandsKeepAlive reports whether a server would exit on a request that comes over a connection which it has kept
+// open. The agent sees to a JVM's.
+func strandsKeepAlive(f Facts, r rules, c Clients) bool {
+	return r.StrandsKeepAlive || c.Cut && !c.Busy && !c.Uncounted && !f.Process.JVM
 }
 
 func whyNoHold(f Facts, r rules, hold time.Duration) string {

@@ -24,6 +24,7 @@ func TestARestartHoldsClients(t *testing.T) {
 		refused string
 	}{
 		{"a plain server", nil, "hold new clients, finish requests / TERM", ten, ""},
+		{"one with no handler", []given{catches()}, "hold new clients, end keep-alive, finish requests / TERM", ten, ""},
 		{"a proxy", []given{profile("nginx"), catches(proc.QUIT, proc.TERM)}, "hold new clients, empty the queue, QUIT / TERM", ten, ""},
 		{"an app that reports", []given{reports}, "hold new clients, empty the queue, socket request / TERM", ten, ""},
 		{"a store", []given{profile("redis")}, "wait / hold new clients, TERM", ten, ""},

@@ -214,6 +214,7 @@ func (f *fitting) gunicorn() {
 	const key = "graceful_timeout"
 	// The command line beats the environment, which beats the file.
 	args := append(strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(f.p.Getenv("GUNICORN_CMD_ARGS"))), f.p.Args()...)
+	f.StrandsKeepAlive = f.gunicornHasThreads(args)
 	value := option(args, "--graceful-timeout", "--graceful")
 	if value == "" {
 		var err error
@@ -226,6 +227,16 @@ func (f *fitting) gunicorn() {
 		}
 	}
 	f.limit(&f.Drain, key, value, time.Second)
+}
+
+// gunicornHasThreads reports whether its workers are of the class gthread, which more than one thread implies.
+func (f *fitting) gunicornHasThreads(args []string) bool {
+	setting := func(key string, flags ...string) string {
+		inFile, _ := f.gunicornFile(key, strings.TrimPrefix(option(args, "-c", "--config"), "file:"))
+		return cmp.Or(option(args, flags...), inFile)
+	}
+	class, threads := cmp.Or(setting("worker_class", "-k", "--worker-class"), "sync"), cmp.Or(setting("threads", "--threads"), "1")
+	return strings.Contains(class, "gthread") || strings.Contains(class, "sync") && threads != "1"
 }
 
 // gunicornFile reads the file as text. It is a program, and is never run.

@@ -12,7 +12,8 @@ import (
 func Options(profile *config.Profile, p *proc.Process) []string {
 	switch profile.Name {
 	case "nginx":
-		return nginxOptions(p.Command())
+		launch, _ := nginxLaunch(p)
+		return launch.Args[min(1, len(launch.Args)):]
 	case "php-fpm":
 		if name, named := phpFPMFile(p); named {
 			return []string{"-y", name}
@@ -20,18 +21,6 @@ func Options(profile *config.Profile, p *proc.Process) []string {
 		return nil
 	}
 	return p.Args()[min(1, len(p.Args())):]
-}
-
-// nginxOptions takes apart "nginx: master process /usr/sbin/nginx -c /my site/nginx.conf -g daemon off;".
-func nginxOptions(title string) (args []string) {
-	for _, part := range strings.Split(title, " -")[1:] {
-		flag, value, valued := strings.Cut(part, " ")
-		args = append(args, "-"+flag)
-		if valued {
-			args = append(args, value)
-		}
-	}
-	return args
 }
 
 // phpFPMFile reads the title, which may have been cut short.

@@ -32,7 +32,7 @@ type clients struct {
 	ports []uint16
 	// before has the requests of each client before the new process was ready.
 	before map[netip.AddrPort]int
-	// old are the clients that say nothing of whether a balancer has taken the new process back.
+	// old are the clients whose first request says nothing of whether a balancer has taken the new process back.
 	old map[netip.AddrPort]bool
 }
 
@@ -123,16 +123,16 @@ func (c *clients) noteHeld() {
 	c.each(used|sockdiag.Any(sockdiag.SynSent), func(client netip.AddrPort, _ sockdiag.Socket) { c.old[client] = true })
 }
 
-// admitOwn lets the service's own commands through the gate, and the new process itself. A ready check or a shutdown
-// command that calls on the service would otherwise wait for the end of the hold.
-func admitOwn(service string, waiting []proc.SocketID) {
+// admitOwn lets the service's own commands and processes through the gate. A ready check, a shutdown command, and Tomcat
+// as it wakes its acceptor all call on the service, and would otherwise wait for the end of the hold.
+func (h *Handover) admitOwn(waiting []proc.SocketID) {
 	if len(waiting) == 0 {
 		return
 	}
 	own, _ := proc.TableUnder(proc.Default(), os.Getpid()).Scan(func(p *proc.Process) bool {
-		return p.PID != os.Getpid() && p.Getenv("SOFTSTOP_NAME") == service
+		return p.PID != os.Getpid() && p.Getenv("SOFTSTOP_NAME") == h.Name
 	})
-	gate.Admit(own, waiting)
+	gate.Admit(append(own, h.Members()...), waiting)
 }
 
 // AwaitTraffic waits until a server that had traffic has it again, since a balancer keeps out for a while a backend
@@ -178,7 +178,11 @@ func (c *clients) countNew(seen map[netip.AddrPort]sighting) (count int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.each(used, func(client netip.AddrPort, s sockdiag.Socket) {
-		if n := requests(s); !c.old[client] && n > seen[client].requests {
+		n := requests(s)
+		if c.old[client] {
+			n--
+		}
+		if n > seen[client].requests {
 			seen[client] = sighting{n, time.Now()}
 		}
 	})

@@ -32,6 +32,8 @@ type Gate interface {
 // Handover is a source for the stop of a restart, and then wraps its start.
 type Handover struct {
 	Name string
+	// Members lists the old processes.
+	Members func() []*proc.Process
 	// Listeners are those of the old process, in softstop's own network namespace.
 	Listeners []proc.Socket
 	Network   *source.Network
@@ -134,7 +136,7 @@ func (h *Handover) watch(ctx context.Context) {
 	for pause(ctx, h.interval()) {
 		h.look()
 		if h.Gate.Outlasts() {
-			admitOwn(h.Name, h.clients.waiting())
+			h.admitOwn(h.clients.waiting())
 		}
 	}
 }

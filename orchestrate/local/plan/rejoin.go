@@ -10,6 +10,8 @@ import (
 	"softstop.example/softstop/orchestrate/find"
 	"softstop.example/softstop/orchestrate/local/handover"
 	"softstop.example/softstop/orchestrate/local/pinned"
+	"softstop.example/softstop/orchestrate/policy"
+	"softstop.example/softstop/orchestrate/source"
 	"softstop.example/softstop/proc"
 )
 
@@ -17,6 +19,7 @@ import (
 func (p *planner) planRejoin(spec *engine.Spec, found find.Found, t *pinned.System) {
 	over := p.handover(found, t)
 	if over != nil {
+		spec.Guards[policy.Retire] = &source.Retirement{Traffic: t.Traffic}
 		spec.Sources, spec.Close = append(spec.Sources, over), over.Close
 	}
 	rolling := p.Settings.Parallel > 0
@@ -41,7 +44,7 @@ func (p *planner) handover(found find.Found, t *pinned.System) *handover.Handove
 	listeners, _ := p.Network.Listeners(t.Members())
 	listeners = slices.DeleteFunc(listeners, func(l proc.Socket) bool { return l.UDP })
 	over := &handover.Handover{
-		Name: t.Name, Listeners: handover.Lasting(listeners), Network: p.Network, Gate: &t.Traffic.Gate, Hold: t.Policy().Hold,
+		Name: t.Name, Members: t.Members, Listeners: handover.Lasting(listeners), Network: p.Network, Gate: &t.Traffic.Gate, Hold: t.Policy().Hold,
 		Rolling: p.Settings.Parallel > 0, Crowd: len(p.found),
 	}
 	if s := found.Service; s != nil {

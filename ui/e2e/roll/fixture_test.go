@@ -207,6 +207,6 @@ func (s *site) failsNone(port string, args ...string) {
 		l.flows()
 	}
 	if failures := l.end(); len(failures) > 0 {
-		s.t.Errorf("requests failed: %v", failures)
+		s.t.Errorf("requests failed: %v\n%s", failures, s.read("error.log"))
 	}
 }

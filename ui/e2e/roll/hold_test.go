@@ -2,6 +2,8 @@ package roll
 
 import (
 	"errors"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -101,4 +103,27 @@ func TestWithoutRootThePlanAndTheResultSaySo(t *testing.T) {
 	server.SysProcAttr, restart.SysProcAttr = &syscall.SysProcAttr{Credential: nobody}, &syscall.SysProcAttr{Credential: nobody}
 	s.serve(server)
 	e2e.Start(t, restart).Exits(0).Says(s.fill("clients of :<web> will be refused"), "takes root", s.fill(":<web> was down for"))
+}
+
+func TestAnAnswerInPartsIsFinishedOnAKeptConnection(t *testing.T) {
+	t.Parallel()
+	s := nodeSite(t).services("  web: {port: <web>, start: node app.js <web>}")
+	client := http.Client{Transport: &http.Transport{}}
+	get := func(path string) *http.Response {
+		answer, err := client.Get(s.fill("http://127.0.0.1:<web>" + path))
+		proctest.Must(t, err)
+		t.Cleanup(func() { answer.Body.Close() })
+		return answer
+	}
+	for range 3 {
+		_, _ = io.ReadAll(get("/").Body)
+	}
+	answer := get("/parts")
+	_, err := io.ReadFull(answer.Body, make([]byte, 6000))
+	proctest.Must(t, err)
+	call := e2e.Start(t, s.softstop("restart", "web"))
+	rest, err := io.ReadAll(answer.Body)
+	proctest.Must(t, err)
+	proctest.Equal(t, "the rest of the answer", len(rest), 16000)
+	call.Exits(0)
 }

@@ -3,6 +3,11 @@ const fs = require("fs");
 let warm = false;
 const server = require("http").createServer((request, answer) => {
   answer.statusCode = warm ? 200 : 503;
+  if (request.url == "/parts") {
+    let parts = 0;
+    const timer = setInterval(() => (++parts < 12 ? answer.write("x".repeat(2000)) : (clearInterval(timer), answer.end())), 60);
+    return;
+  }
   request.resume().on("end", () => setTimeout(() => answer.end(String(process.pid)), 40));
 });
 if (process.env.FAIL_SAVE) process.on("SIGTERM", () => process.exit(1));
