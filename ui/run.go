@@ -85,10 +85,11 @@ func Run(options Options) (exit int, err error) {
 // be blocked.
 func (c *console) program(options ...tea.ProgramOption) *tea.Program {
 	// Each tick of the renderer costs, even with nothing to draw, and a list may stay open all day.
+	fps := 120
 	if c.list != nil {
-		options = append(options, tea.WithFPS(30))
+		fps = 30
 	}
-	return tea.NewProgram(c, append(options, tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithoutCatchPanics())...)
+	return tea.NewProgram(c, append(options, tea.WithFPS(fps), tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithoutCatchPanics())...)
 }
 
 // run returns when the console has closed.
