@@ -111,7 +111,7 @@ func (s shop) start(t *testing.T) (*app, *clients) {
 
 func shops() (all []shop) {
 	if !thorough {
-		return []shop{{2, 8, "tomcat", "immediate", false}, {3, 21, "tomcat", "graceful", true}, {3, 17, "netty", "immediate", false}, {4, 25, "jetty", "immediate", false}}
+		return []shop{{2, 8, "tomcat", "immediate", false}, {3, 21, "tomcat", "graceful", true}, {3, 17, "netty", "immediate", false}, {4, 25, "jetty", "immediate", true}}
 	}
 	for boot, jdk := range map[int]int{2: 8, 3: 21, 4: 25} {
 		for _, shutdown := range []string{"immediate", "graceful"} {

@@ -29,6 +29,11 @@ final class ActiveMq extends Intake {
     }
 
     @Override
+    boolean consumes() {
+        return true;
+    }
+
+    @Override
     void shut(boolean gated) throws ReflectiveOperationException {
         for (Object session : Reflect.copy(Reflect.field(executor, "sessions"))) {
             for (Object consumer : Reflect.copy(Reflect.field(session, "consumers"))) {

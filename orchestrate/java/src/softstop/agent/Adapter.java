@@ -1,5 +1,6 @@
 package softstop.agent;
 
+import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 
 /** What the agent knows of each framework: a class that one of its threads or hooks runs, and what that leads to. */
@@ -12,6 +13,16 @@ enum Adapter {
                 String name = pools.name(thread);
                 boolean timers = executor instanceof ScheduledThreadPoolExecutor;
                 pools.add(timers ? new TimerPool((ScheduledThreadPoolExecutor) executor, name) : new WorkerPool(executor, name));
+            }
+            return true;
+        }
+    },
+    /** The common pool may have timers before it has a worker. */
+    FORK_JOIN_TIMERS("java.util.concurrent.DelayScheduler") {
+        @Override
+        boolean adopt(Object part, Thread thread, Pools pools) {
+            if (thread.getName().startsWith("ForkJoinPool.commonPool")) {
+                pools.add(new ForkJoin(ForkJoinPool.commonPool(), "ForkJoinPool.commonPool"));
             }
             return true;
         }
@@ -35,6 +46,14 @@ enum Adapter {
             }
             ((StackPool) pools.of(executor)).add(thread);
             Jetty.find(executor, pools);
+            return true;
+        }
+    },
+    /** A pool of virtual threads leads to no connector. */
+    JETTY_ACCEPTOR("jetty.server.AbstractConnector$Acceptor") {
+        @Override
+        boolean adopt(Object acceptor, Thread thread, Pools pools) throws ReflectiveOperationException {
+            Jetty.watch(Reflect.field(acceptor, "this$0", "_manager"), pools);
             return true;
         }
     },

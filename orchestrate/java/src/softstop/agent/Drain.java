@@ -16,6 +16,8 @@ import softstop.internal.Threads;
  */
 final class Drain implements Runnable {
     private static final long LEAST_PAUSE = 5, LONGEST_PAUSE = 200;
+    /** Consumers stay open while requests are in flight, for this long at most. */
+    private static final long REPLY_TIME = 5000;
     private static final long HOLD_UNDER_HOOKS = 1000;
 
     private final Agent agent;
@@ -28,6 +30,7 @@ final class Drain implements Runnable {
     private boolean afterUsr2;
     private boolean shuttingDown;
     private volatile boolean hooksEnded;
+    private long repliesUntil;
     private Map<SeenPool, Tally> lastLook;
     private volatile boolean holding;
     /** Set once the JVM has been quiet, so that any later work is new. */
@@ -122,6 +125,7 @@ final class Drain implements Runnable {
         while (afterUsr2 && !usr2.hasReturned() && wanted()) {
             pause(LEAST_PAUSE);
         }
+        repliesUntil = Clock.now() + REPLY_TIME;
         Quiet quiet = new Quiet();
         Quiet.Verdict verdict = await(quiet, false);
         if (!wanted()) {
@@ -166,11 +170,6 @@ final class Drain implements Runnable {
 
     private Map<SeenPool, Tally> look() {
         List<SeenPool> found = pools.find();
-        for (SeenPool pool : found) {
-            if (pool instanceof Intake && !hooksEnded) {
-                ((Intake) pool).close(gated, pools);
-            }
-        }
         if (holding) {
             pools.hold();
         }
@@ -187,7 +186,27 @@ final class Drain implements Runnable {
             }
             look.put(pool, tally);
         }
+        if (!hooksEnded) {
+            closeIntakes(look);
+        }
         return look;
+    }
+
+    private void closeIntakes(Map<SeenPool, Tally> look) {
+        boolean serving = false;
+        for (Tally tally : look.values()) {
+            serving |= tally.serving;
+        }
+        if (!serving) {
+            repliesUntil = 0;
+        }
+        for (Map.Entry<SeenPool, Tally> entry : look.entrySet()) {
+            if (entry.getKey() instanceof Intake) {
+                Intake intake = (Intake) entry.getKey();
+                boolean later = intake.consumes() && Clock.now() < repliesUntil;
+                entry.getValue().closing |= later || intake.close(gated, pools);
+            }
+        }
     }
 
     private void explain(Quiet.Verdict verdict) {

@@ -2,6 +2,7 @@ package softstop.agent;
 
 import java.util.Map;
 import java.util.concurrent.ForkJoinPool;
+import softstop.internal.Fields;
 import softstop.internal.Messages;
 import softstop.internal.Threads;
 
@@ -37,5 +38,11 @@ final class ForkJoin extends StackPool {
         tally.queued = pool.getQueuedTaskCount() + pool.getQueuedSubmissionCount();
         tally.completed = Math.max(tally.completed, pool.getStealCount());
         tally.moving = pool.getActiveThreadCount() > tally.active + tally.loops + tally.unsure;
+        // From Java 25 on it has timers, and shows neither whose they are nor when they are due.
+        Object timers = Fields.JAVA < 25 ? null : Fields.call(pool, "getDelayedTaskCount");
+        if (timers != null && (Long) timers > 0 && tally.queued == 0) {
+            tally.unsure++;
+            tally.unsureAt = "a delayed task";
+        }
     }
 }

@@ -32,6 +32,11 @@ abstract class Intake extends SeenPool implements Runnable {
     /** Undoes as much as shut has done, which may have failed halfway. */
     abstract void open() throws Exception;
 
+    /** Reports whether it takes messages, some of which may be the replies that requests in flight wait for. */
+    boolean consumes() {
+        return false;
+    }
+
     /** Counts the work that it holds on no thread. */
     void countOwn(Tally tally) throws ReflectiveOperationException {}
 
@@ -61,6 +66,7 @@ abstract class Intake extends SeenPool implements Runnable {
         try {
             if (!unfit) {
                 countOwn(tally);
+                tally.serving = serves() && tally.active > 0;
             }
         } catch (ConcurrentModificationException | InvocationTargetException | NullPointerException changed) {
             // A connection has closed under the count.
@@ -70,10 +76,12 @@ abstract class Intake extends SeenPool implements Runnable {
         }
     }
 
-    final synchronized void close(boolean gated, Pools pools) {
+    /** Reports whether it has yet to close. */
+    final synchronized boolean close(boolean gated, Pools pools) {
         this.gated = gated;
         this.pools = pools;
         want(true);
+        return changing;
     }
 
     final synchronized void want(boolean close) {

@@ -23,21 +23,29 @@ final class Jetty extends Intake {
         for (Object leases : Fields.ofType(budget, Collection.class, Object.class)) {
             for (Object lease : Reflect.copy(leases)) {
                 Object selectors = Fields.get(lease, "leasee");
-                if (Reflect.is(selectors, "$ServerConnectorManager") && pools.isNew(Reflect.field(selectors, "this$0"))) {
-                    watch(selectors, pools.of(threads), pools);
+                if (Reflect.is(selectors, "$ServerConnectorManager")) {
+                    watch(selectors, pools);
                 }
             }
         }
     }
 
-    private static void watch(Object selectors, final SeenPool threads, Pools pools) throws ReflectiveOperationException {
-        final Jetty jetty = new Jetty(Reflect.field(selectors, "this$0"));
+    static void watch(Object selectors, final Pools pools) throws ReflectiveOperationException {
+        Object connector = Reflect.field(selectors, "this$0");
+        if (!pools.isNew(connector)) {
+            return;
+        }
+        final Jetty jetty = new Jetty(connector);
+        final Object threads = Reflect.call(connector, "getExecutor");
         pools.add(jetty);
         Connectors.watchJetty(selectors, new Runnable() {
             @Override
             public void run() {
                 jetty.cut();
-                threads.cut();
+                SeenPool pool = pools.of(threads);
+                if (pool != null) {
+                    pool.cut();
+                }
             }
         });
     }

@@ -11,19 +11,28 @@ import softstop.internal.Fields;
  */
 final class Kafka extends Intake {
     private static final long COMMIT_TIME = 2000;
+    /** A rebalance resumes a partition too. */
+    private static final int MAX_RESUMES = 3;
 
     private final Set<Object> paused = new HashSet<>();
     private Object deadlineAtPause;
     private Object deadlineAtCommit;
     private long commitAskedAt;
+    private int resumes;
 
     Kafka(Object coordinator) {
         super(coordinator, "a Kafka consumer");
     }
 
     @Override
+    boolean consumes() {
+        return true;
+    }
+
+    @Override
     void shut(boolean gated) throws ReflectiveOperationException {
         synchronized (paused) {
+            resumes = 0;
             pause();
             awaitPoll();
         }
@@ -33,14 +42,18 @@ final class Kafka extends Intake {
     private boolean pause() throws ReflectiveOperationException {
         Object subscriptions = Reflect.field(executor, "subscriptions");
         boolean any = false;
+        boolean resumed = false;
         synchronized (subscriptions) {
             for (Object partition : Reflect.copy(Reflect.call(subscriptions, "assignedPartitions"))) {
                 if (Reflect.call(subscriptions, "isPaused", partition).equals(false)) {
                     Reflect.call(subscriptions, "pause", partition);
-                    paused.add(partition);
+                    resumed |= !paused.add(partition);
                     any = true;
                 }
             }
+        }
+        if (resumed && ++resumes > MAX_RESUMES) {
+            throw new IllegalStateException("the app resumes its partitions, as Kafka Streams does");
         }
         return any;
     }

@@ -27,7 +27,7 @@ final class PlainThreads extends StackPool {
         }
         Work work = Work.of(thread, stack);
         if (work == Work.LOOP) {
-            return Work.NONE;
+            return Work.awaitsWork(stack) ? Work.LOOP : Work.NONE;
         }
         if (work == Work.ITEM || work == Work.PERIODIC || runsTask(stack) || usr2.started(thread)) {
             return work;
@@ -49,26 +49,27 @@ final class PlainThreads extends StackPool {
         return Work.isListener(stack);
     }
 
-    /** A loop's queue is known if its task holds just one. */
     @Override
     void countRest(Tally tally, Map<Thread, Work> judged) {
-        Set<BlockingQueue<?>> queues = Reflect.identitySet();
+        Set<BlockingQueue<?>> counted = Reflect.identitySet();
         for (Map.Entry<Thread, Work> thread : judged.entrySet()) {
-            if (thread.getValue() != Work.ITEM) {
-                continue;
-            }
-            Set<BlockingQueue<?>> own = Reflect.identitySet();
-            for (Object part : Tasks.partsOf(thread.getKey())) {
-                for (Object queue : Fields.ofType(part, BlockingQueue.class, Object.class)) {
-                    own.add((BlockingQueue<?>) queue);
-                }
-            }
-            if (own.size() == 1) {
-                queues.addAll(own);
+            Work work = thread.getValue();
+            BlockingQueue<?> queue = work == Work.ITEM || work == Work.LOOP ? queueOf(thread.getKey()) : null;
+            if (queue != null && work == Work.LOOP) {
+                // It may have been woken for an item, and have yet to run.
+                tally.moving |= !queue.isEmpty();
+            } else if (queue != null && counted.add(queue)) {
+                tally.queued += queue.size();
             }
         }
-        for (BlockingQueue<?> queue : queues) {
-            tally.queued += queue.size();
+    }
+
+    /** A loop's queue is known if its task holds just one. */
+    private static BlockingQueue<?> queueOf(Thread thread) {
+        Set<Object> queues = Reflect.identitySet();
+        for (Object part : Tasks.partsOf(thread)) {
+            queues.addAll(Fields.ofType(part, BlockingQueue.class, Object.class));
         }
+        return queues.size() == 1 ? (BlockingQueue<?>) queues.iterator().next() : null;
     }
 }

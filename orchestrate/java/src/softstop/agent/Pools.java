@@ -22,6 +22,7 @@ final class Pools {
     private final Set<String> notes = new CopyOnWriteArraySet<>();
     private final Names names = new Names();
     private final PlainThreads plain;
+    private VirtualThreads virtual;
     private Set<Thread> hooks = Collections.emptySet();
     private Set<Object> claimed = Collections.emptySet();
     private Set<Thread> examined = Collections.emptySet();
@@ -49,14 +50,26 @@ final class Pools {
         List<Thread> threads = new ArrayList<>(Threads.all());
         threads.addAll(hooks);
         Set<Thread> alive = Reflect.identitySet();
-        for (Thread thread : threads) {
-            boolean fresh = alive.add(thread) && !examined.contains(thread);
-            if (fresh && !isHousekeeping(thread) && !adopt(thread) && !hooks.contains(thread)) {
-                plain.add(thread);
+        examine(threads, alive, plain);
+        if (virtual != null) {
+            try {
+                examine(virtual.list(), alive, virtual);
+            } catch (ReflectiveOperationException | RuntimeException e) {
+                note("cannot list the virtual threads (" + e + ")");
             }
         }
         examined = alive;
         return new ArrayList<>(inOrder);
+    }
+
+    /** Gives each new thread to the pool that it leads to, or else to the rest. */
+    private void examine(List<Thread> threads, Set<Thread> alive, StackPool rest) {
+        for (Thread thread : threads) {
+            boolean fresh = alive.add(thread) && !examined.contains(thread);
+            if (fresh && !isHousekeeping(thread) && !adopt(thread) && !hooks.contains(thread)) {
+                rest.add(thread);
+            }
+        }
     }
 
     private static boolean isHousekeeping(Thread thread) {
@@ -67,9 +80,9 @@ final class Pools {
     /** Reports whether a pool or an intake accounts for the thread. */
     private boolean adopt(Thread thread) {
         try {
-            // Carriers end when they are idle, but the JDK's other threads for virtual ones stay.
-            if (thread.getName().startsWith("VirtualThread-") || Reflect.is(thread, "jdk.internal.misc.CarrierThread")) {
-                add(new VirtualThreads(VirtualThreads.root()));
+            if (VirtualThreads.areServedBy(thread)) {
+                virtual = virtual != null ? virtual : new VirtualThreads();
+                add(virtual);
                 return true;
             }
             if (thread instanceof ForkJoinWorkerThread) {

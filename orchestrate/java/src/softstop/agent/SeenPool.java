@@ -117,12 +117,20 @@ abstract class SeenPool {
         return progressed;
     }
 
-    /** Reads several stacks in one pause of the JVM. A thread that has ended has null. */
+    /** Reads the stacks of platform threads in one pause of the JVM. A thread that has ended may have null. */
     static StackTraceElement[][] stacks(List<Thread> threads) throws ReflectiveOperationException {
-        if (threads.isEmpty()) {
-            return new StackTraceElement[0][];
+        boolean oneByOne = threads.isEmpty();
+        for (Thread thread : threads) {
+            oneByOne |= VirtualThreads.is(thread);
         }
-        return (StackTraceElement[][]) dumpThreads().invoke(null, (Object) threads.toArray(new Thread[0]));
+        if (!oneByOne) {
+            return (StackTraceElement[][]) dumpThreads().invoke(null, (Object) threads.toArray(new Thread[0]));
+        }
+        StackTraceElement[][] stacks = new StackTraceElement[threads.size()][];
+        for (int i = 0; i < stacks.length; i++) {
+            stacks[i] = threads.get(i).getStackTrace();
+        }
+        return stacks;
     }
 
     private static synchronized Method dumpThreads() throws NoSuchMethodException {

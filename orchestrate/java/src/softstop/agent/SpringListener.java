@@ -32,6 +32,11 @@ final class SpringListener extends Intake {
     }
 
     @Override
+    boolean consumes() {
+        return true;
+    }
+
+    @Override
     void shut(boolean gated) throws ReflectiveOperationException {
         stopped = Reflect.call(executor, "isRunning").equals(true);
         if (!stopped) {

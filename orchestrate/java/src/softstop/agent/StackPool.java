@@ -4,12 +4,13 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import softstop.internal.Clock;
 
 /** Threads that keep no count of their work, so that their stacks must tell. */
 abstract class StackPool extends SeenPool {
-    private final List<Thread> threads = new CopyOnWriteArrayList<>();
+    private final Set<Thread> threads = ConcurrentHashMap.newKeySet();
     /** Since when each thread has been seen at work. */
     private Map<Thread, Long> working = new HashMap<>();
     private long seenToEnd;
@@ -27,25 +28,19 @@ abstract class StackPool extends SeenPool {
     /** Adds what the stacks do not show. */
     abstract void countRest(Tally tally, Map<Thread, Work> judged) throws ReflectiveOperationException;
 
-    List<Thread> threads() throws ReflectiveOperationException {
-        List<Thread> ended = new ArrayList<>();
+    private List<Thread> threads() {
         for (Thread thread : threads) {
             if (thread.getState() == Thread.State.TERMINATED) {
-                ended.add(thread);
+                threads.remove(thread);
             }
         }
-        threads.removeAll(ended);
         return new ArrayList<>(threads);
-    }
-
-    StackTraceElement[][] stacksOf(List<Thread> alive) throws ReflectiveOperationException {
-        return stacks(alive);
     }
 
     @Override
     final synchronized void count(Tally tally) throws ReflectiveOperationException {
         List<Thread> alive = threads();
-        StackTraceElement[][] stacks = stacksOf(alive);
+        StackTraceElement[][] stacks = stacks(alive);
         Map<Thread, Long> now = new HashMap<>();
         Map<Thread, Work> judged = new HashMap<>();
         for (int i = 0; i < stacks.length; i++) {

@@ -10,6 +10,8 @@ final class Tally {
     long active, periodic, queued, completed;
     /** The threads that are taken by what is no work, or may be none. */
     long loops, unsure;
+    /** Some of its work is a client's request. */
+    boolean serving;
     /** Where one of the unsure ones is. */
     String unsureAt;
     /** When the oldest task that runs was first seen. */
@@ -28,6 +30,7 @@ final class Tally {
     void add(Work work, StackTraceElement[] stack, long since) {
         if (work.isWork()) {
             active++;
+            serving |= Work.isRequest(stack);
             periodic += work == Work.PERIODIC ? 1 : 0;
             oldest = work == Work.PERIODIC ? oldest : Math.min(oldest, since);
         } else if (work == Work.UNSURE) {
@@ -42,9 +45,13 @@ final class Tally {
         return new Counts(active, queued, completed);
     }
 
-    /** The work that waiting can see done. A queue behind nothing but loops never moves. */
+    /** A queue behind nothing but loops never moves. */
+    boolean blocked() {
+        return active == 0 && loops + unsure > 0;
+    }
+
+    /** The work that waiting can see done. */
     long backlog() {
-        boolean blocked = active == 0 && loops + unsure > 0;
-        return blocked ? 0 : active + queued;
+        return blocked() ? 0 : active + queued;
     }
 }

@@ -18,6 +18,9 @@ final class Tasks {
 
     /** Returns what a thread was made to run, or null. A subclass of Thread may have fields of the same names. */
     static Object of(Thread thread) {
+        if (VirtualThreads.is(thread)) {
+            return Fields.get(thread, "cont", "target");
+        }
         try {
             Field field = Fields.open(Thread.class, Fields.JAVA < 19 ? "target" : "holder");
             return Fields.JAVA < 19 ? field.get(thread) : Fields.get(field.get(thread), "task");
@@ -49,6 +52,9 @@ final class Tasks {
         List<Object> inside = new ArrayList<>();
         if (part instanceof Thread) {
             inside.add(of((Thread) part));
+        }
+        if (VirtualThreads.is(part)) {
+            return inside;
         }
         for (Class<?> type : WRAPPED) {
             inside.addAll(Fields.ofType(part, type, part instanceof Thread ? Thread.class : Object.class));

@@ -20,7 +20,7 @@ final class TimerPool extends WorkerPool {
     private final List<Runnable> held = new ArrayList<>();
     /** The jobs that are back in the queue for one more run. */
     private final Set<Object> again = Reflect.identitySet();
-    private boolean holding;
+    private volatile boolean holding;
 
     TimerPool(ScheduledThreadPoolExecutor executor, String name) {
         super(executor, name);
@@ -41,7 +41,7 @@ final class TimerPool extends WorkerPool {
                 continue;
             }
             if (timer.isPeriodic() || Tasks.isCron(timer)) {
-                tally.closing |= isHolding() && isAppsJob(timer);
+                tally.closing |= holding && isAppsJob(timer);
             } else if (delay <= 0) {
                 tally.queued += Tasks.isApps(timer) ? 1 : 0;
             } else if (Clock.now() + delay < tally.nextDue && Tasks.isApps(timer)) {
@@ -53,10 +53,6 @@ final class TimerPool extends WorkerPool {
     private static boolean isAppsJob(Object timer) {
         boolean repeats = ((RunnableScheduledFuture<?>) timer).isPeriodic() || Tasks.isCron(timer);
         return repeats && Tasks.isApps(timer);
-    }
-
-    private synchronized boolean isHolding() {
-        return holding;
     }
 
     @Override
@@ -82,7 +78,7 @@ final class TimerPool extends WorkerPool {
                 Reflect.set(timer, "time", System.nanoTime());
                 held.remove(timer);
                 again.add(timer);
-                queue.add(timer);
+                putBack(timer);
             }
         }
     }
@@ -101,13 +97,19 @@ final class TimerPool extends WorkerPool {
                 Reflect.set(job, "time", System.nanoTime());
             }
             if (state().equals(Messages.OPEN)) {
-                queue.add(job);
+                putBack(job);
             } else {
                 job.cancel(false);
             }
         }
         held.clear();
         again.clear();
+    }
+
+    /** A pool that keeps no idle thread has lost its last one while its queue was empty. */
+    private void putBack(Runnable timer) throws ReflectiveOperationException {
+        queue.add(timer);
+        Reflect.call(executor, "ensurePrestart");
     }
 
     /** Stands in for the pool's queue. A job that runs is in no queue, and can be caught only as it puts itself back. */

@@ -130,7 +130,7 @@ enum Work {
         return byApp && thread.getState() == Thread.State.WAITING && OPEN_WAITS.contains(stack[called - 1].getClassName());
     }
 
-    private static boolean awaitsWork(StackTraceElement[] stack) {
+    static boolean awaitsWork(StackTraceElement[] stack) {
         for (StackTraceElement frame : stack) {
             if (!Threads.isPlatform(frame)) {
                 break;

@@ -110,6 +110,11 @@ class WorkerPool extends SeenPool {
             mainLock.unlock();
         }
         countRunning(tally, threads, numbers);
+        if (tally.closing && tally.blocked()) {
+            // The job's last run has no thread to wait for, unless an idle one is about to take it.
+            tally.closing = false;
+            tally.moving = true;
+        }
     }
 
     void countQueue(Tally tally) {

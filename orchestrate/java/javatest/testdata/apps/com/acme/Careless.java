@@ -23,6 +23,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -143,8 +144,20 @@ public final class Careless {
         }
     }
 
+    static void delayed() throws ReflectiveOperationException {
+        Executor later = (Executor) CompletableFuture.class.getMethod("delayedExecutor", long.class, TimeUnit.class).invoke(null, 500, TimeUnit.MILLISECONDS);
+        fill(Executors.newFixedThreadPool(1), "delayed", 3, name -> later.execute(() -> finish(name)));
+    }
+
     static void virtual() throws ReflectiveOperationException {
         fill((Executor) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null), "virtual", 50, Careless::finish);
+    }
+
+    /** A scheduler whose own thread is virtual, as Spring's is with virtual threads on. */
+    static void virtualFlusher() throws ReflectiveOperationException {
+        Object builder = Thread.class.getMethod("ofVirtual").invoke(null);
+        ThreadFactory threads = (ThreadFactory) Class.forName("java.lang.Thread$Builder").getMethod("factory").invoke(builder);
+        Executors.newScheduledThreadPool(1, threads).scheduleWithFixedDelay(buffered(), 600, 5, TimeUnit.SECONDS);
     }
 
     /** Each task sets a timer that does the rest. */
@@ -176,7 +189,8 @@ public final class Careless {
 
     /** Jobs that leave no time between one run and the next. */
     static void jobs() {
-        Executors.newScheduledThreadPool(1).scheduleAtFixedRate(() -> job("scheduled"), 0, 1, TimeUnit.MILLISECONDS);
+        // This pool keeps no idle thread.
+        Executors.newScheduledThreadPool(0).scheduleAtFixedRate(() -> job("scheduled"), 0, 1, TimeUnit.MILLISECONDS);
         new Timer().scheduleAtFixedRate(timerTask(() -> job("timer")), 0, 1);
     }
 
