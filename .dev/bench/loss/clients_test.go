@@ -1,6 +1,7 @@
 package loss
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ type clients struct {
 	mu                     sync.Mutex
 	answered, cut, refused int
 	lastAnswer             time.Time
+	lastError              error
 }
 
 // keepAsking starts 8 clients, each of which makes one request after another.
@@ -43,6 +45,7 @@ func (c *clients) keepAsking(ask func(takes time.Duration) error) {
 func (c *clients) count(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.lastError = cmp.Or(err, c.lastError)
 	switch {
 	case err == nil:
 		c.answered++

@@ -190,7 +190,7 @@ func transactions(x *trial) {
 	steadily(x, func(takes time.Duration) error {
 		out, err := x.shell(fmt.Sprintf("psql -h 127.0.0.1 -p $PORT -U shop postgres -c 'select pg_sleep(%f)'", takes.Seconds())).CombinedOutput()
 		if strings.Contains(string(out), "connection to server at") {
-			return syscall.ECONNREFUSED
+			return fmt.Errorf("%w: %s", syscall.ECONNREFUSED, out)
 		}
 		return err
 	})

@@ -112,6 +112,7 @@ func measure(t *testing.T, p program, w way, verb event.Verb) (f figures) {
 		time.Sleep(time.Until(ended.Add(time.Second)))
 		f.leftRunning = x.working()
 	}
+	x.Log("the clients' last error:", x.clients.lastError)
 	_, worked := x.ledger.read()
 	f.unfinished = x.awaitQuiet() + x.missing()
 	f.failed, f.took = x.clients.cut, ended.Sub(began)

@@ -53,7 +53,12 @@ func newTrial(t *testing.T) *trial {
 	x.saved = func() time.Time { return time.Time{} }
 	x.ledger.follow(t, filepath.Join(x.dir, "ledger"))
 	// Whatever works in the trial's folder is of its own making, in a process table that the tests have to themselves.
-	t.Cleanup(func() { proc.KillAll(proc.Default(), x.owns) })
+	t.Cleanup(func() {
+		proc.KillAll(proc.Default(), x.owns)
+		if t.Failed() {
+			t.Log(x.run("tail -n 20 ledger errors; true"))
+		}
+	})
 	return x
 }
 
