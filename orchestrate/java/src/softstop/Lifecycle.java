@@ -93,7 +93,7 @@ final class Lifecycle extends Source {
     protected void report(List<Map<String, Object>> state) {
         // Read first, so that no phase is reported along with older counts.
         String now = phase;
-        state.add(Messages.of("hello", "name", Messages.clip(name), "can", Arrays.asList("drain", "stacks")));
+        state.add(Messages.of("hello", "name", Messages.clip(name), "can", Arrays.asList("drain", "stacks"), "pause_ms", plan.pause));
         for (Pool pool : plan.pools()) {
             state.add(pool.report());
         }
