@@ -154,7 +154,10 @@ func (c *client) write(to io.Writer, ending context.Context) {
 	encoder.SetEscapeHTML(false)
 	// The buffer keeps the first error for Flush.
 	send := func(m report.Message) { _ = encoder.Encode(m) }
-	send(report.Message{Type: report.TypeHello, Version: report.Version, Name: c.app.name, Can: []string{report.CanDrain, report.CanStacks}})
+	send(report.Message{
+		Type: report.TypeHello, Version: report.Version, Name: c.app.name,
+		Can: []string{report.CanDrain, report.CanStacks}, PauseMS: new(c.app.pause.Milliseconds()),
+	})
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for sent := (snapshot{}); ; {

@@ -21,6 +21,10 @@ type Facts struct {
 	Supervisor *Supervisor
 	// Reports means that the app has a report socket, and TakesRequest that it drains when it is asked there.
 	Reports, TakesRequest bool
+	// Pause is how long such an app serves on after it turns unready, or nil if it does not say.
+	Pause *time.Duration
+	// Rolling means that the restart is part of a roll.
+	Rolling bool
 	// Attach is nil until a JVM has been attached to.
 	Attach *Attach
 }

@@ -13,7 +13,14 @@ import (
 // Retire ends a server's keep-alive connections between two requests.
 const Retire Guard = "retire"
 
-const defaultHold = 10 * time.Second
+// PauseEnds holds once all but PauseMargin of an app's pause has passed.
+const PauseEnds config.Condition = "its-pause-ends"
+
+const (
+	defaultHold = 10 * time.Second
+	// PauseMargin is how long before an app may close its listeners the gate closes.
+	PauseMargin = 250 * time.Millisecond
+)
 
 // holdForRestart has a server's new clients wait for its new process. Whatever its drain, the gate closes before the
 // program can close its listeners.
@@ -32,12 +39,18 @@ func holdForRestart(f Facts, r rules, p *Policy) {
 		return
 	}
 	p.Hold = hold
+	// The gate would hold a balancer's health checks too, which are to see the app turn unready.
+	requested := Has[Request](p.Drain)
+	pauses := requested && f.Pause != nil && *f.Pause > PauseMargin
+	mayPause := requested && f.Pause == nil && f.Rolling
 	switch at := slices.IndexFunc(p.Drain.Actions, asks); {
 	case slices.ContainsFunc(p.Drain.Actions, takesGate):
-	case at >= 0:
-		p.Drain.Actions = slices.Insert(slices.Clone(p.Drain.Actions), at, append(holdClients(f), Await{config.Accepted})...)
-	default:
+	case at < 0, mayPause:
 		p.Terminate.Actions = slices.Concat(holdClients(f), p.Terminate.Actions)
+	case pauses:
+		p.Drain.Actions = slices.Insert(slices.Clone(p.Drain.Actions), at+1, append([]Action{Await{PauseEnds}}, holdClients(f)...)...)
+	default:
+		p.Drain.Actions = slices.Insert(slices.Clone(p.Drain.Actions), at, append(holdClients(f), Await{config.Accepted})...)
 	}
 	if at := slices.IndexFunc(p.Drain.Actions, takesGate); at >= 0 && strandsKeepAlive(f, r, p.Clients) {
 		retire := Take{Words: Words{Text: "end keep-alive connections", Label: "end keep-alive"}, Guard: Retire}

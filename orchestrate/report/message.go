@@ -119,6 +119,8 @@ type Message struct {
 	Version int      `json:"version,omitempty"`
 	Name    string   `json:"name,omitempty"`
 	Can     []string `json:"can,omitempty"`
+	// PauseMS is how long an app goes on serving once it has turned unready, if its hello says.
+	PauseMS *int64 `json:"pause_ms,omitempty"`
 	// Agent is set in the hello of a JVM in which softstop's agent runs.
 	Agent bool `json:"agent,omitempty"`
 	// Handles lists the signals for which a JVM's app has a handler that is safe to trigger, such as "USR2".

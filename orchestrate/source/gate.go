@@ -30,10 +30,11 @@ type Gate struct {
 	taken, whole atomic.Bool
 	opener       atomic.Pointer[time.Timer]
 
-	mu       sync.Mutex
-	gate     *gate.Gate
-	released bool
-	next     map[proc.SocketID]nextRequest
+	mu   sync.Mutex
+	gate *gate.Gate
+	// released is set once the holds on sockets have ended, and opened once all have.
+	released, opened bool
+	next             map[proc.SocketID]nextRequest
 }
 
 // nextRequest is the hold on a connection's next request, with the connection as it was when that began or ended.
@@ -65,7 +66,8 @@ func (g *Gate) Take(context.Context) error {
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.released || !ok {
+	// The gap of a restart is worth holding even if the old process has closed its listeners by now.
+	if g.opened || g.released && !g.Keep || !ok {
 		return nil
 	}
 	var err error
@@ -170,6 +172,7 @@ func (g *Gate) open(keepRules bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.released, g.next = true, nil
+	g.opened = g.opened || !keepRules
 	g.taken.Store(false)
 	g.whole.Store(false)
 	switch {

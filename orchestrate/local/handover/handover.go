@@ -11,6 +11,7 @@ import (
 
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/engine"
+	"softstop.example/softstop/orchestrate/policy"
 	"softstop.example/softstop/orchestrate/report"
 	"softstop.example/softstop/orchestrate/source"
 	"softstop.example/softstop/orchestrate/words"
@@ -22,6 +23,9 @@ const (
 	// otherPorts is how long a server that has passed its ready check is given to open the rest of its ports.
 	otherPorts = time.Second
 )
+
+// ownDrains are the waits during which a program may have closed its listeners.
+var ownDrains = []config.Condition{config.Drained, config.NoConnections, config.Idle, config.Exit}
 
 // Gate is the part of source.Gate that outlasts the old process.
 type Gate interface {
@@ -40,6 +44,8 @@ type Handover struct {
 	Gate      Gate
 	// Hold is how long clients wait for the old process to exit once it is asked to, and then for the new one.
 	Hold time.Duration
+	// Pause is how long after the request to drain policy.PauseEnds holds.
+	Pause time.Duration
 	// Checked means that the service has a ready check. Without one, it is ready when it listens.
 	Checked bool
 	// Rolling means that its traffic is to be waited for.
@@ -47,9 +53,11 @@ type Handover struct {
 	// Crowd is how many targets the plan has.
 	Crowd int
 
-	cancel   context.CancelFunc
-	watching sync.WaitGroup
-	clients  clients
+	changed   func()
+	pauseEnds time.Time
+	cancel    context.CancelFunc
+	watching  sync.WaitGroup
+	clients   clients
 
 	mu sync.Mutex
 	// expires is zero until the old process has been asked to stop.
@@ -80,13 +88,15 @@ func Lasting(listeners []proc.Socket) []proc.Socket {
 }
 
 // Follow implements engine.Source.
-func (h *Handover) Follow(func()) {}
+func (h *Handover) Follow(changed func()) { h.changed = changed }
 
 // Take implements engine.Source.
 func (h *Handover) Take() engine.News { return engine.News{} }
 
 // Meets implements engine.Source.
-func (h *Handover) Meets(config.Condition) bool { return false }
+func (h *Handover) Meets(condition config.Condition) bool {
+	return condition == policy.PauseEnds && !time.Now().Before(h.pauseEnds)
+}
 
 // Tell implements engine.Source.
 func (h *Handover) Tell(now engine.Situation) {
@@ -95,8 +105,12 @@ func (h *Handover) Tell(now engine.Situation) {
 		ctx, h.cancel = context.WithCancel(context.Background())
 		h.watching.Go(func() { h.watch(ctx) })
 	}
-	// Until then the gate is the drain's, and lasts as long as the requests in hand.
-	asked := now.Stage.Name == report.Terminate || now.Awaits != "" && now.Awaits != config.Answered && now.Awaits != config.Accepted
+	if now.Requested && h.pauseEnds.IsZero() {
+		h.pauseEnds = time.Now().Add(h.Pause)
+		time.AfterFunc(h.Pause, h.changed)
+	}
+	// Until then the gate is the drain's, and lasts as long as the work in hand.
+	asked := now.Stage.Name == report.Terminate || slices.Contains(ownDrains, now.Awaits)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if asked && h.expires.IsZero() {

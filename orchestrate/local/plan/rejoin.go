@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"softstop.example/softstop/orchestrate/engine"
 	"softstop.example/softstop/orchestrate/event"
@@ -47,9 +48,20 @@ func (p *planner) handover(found find.Found, t *pinned.System) *handover.Handove
 		Name: t.Name, Members: t.Members, Listeners: handover.Lasting(listeners), Network: p.Network, Gate: &t.Traffic.Gate, Hold: t.Policy().Hold,
 		Rolling: p.Settings.Parallel > 0, Crowd: len(p.found),
 	}
+	if pause := pauseOf(t); pause != nil {
+		over.Pause = *pause - policy.PauseMargin
+	}
 	if s := found.Service; s != nil {
 		over.Checked = s.Ready.Port.Number != 0 || s.Ready.HTTP != nil || s.Ready.Exec != ""
 	}
 	t.Traffic.Gate.Keep = over.Hold > 0
 	return over
+}
+
+func pauseOf(t *pinned.System) *time.Duration {
+	ms := t.Reports.Status().Hello.PauseMS
+	if ms == nil {
+		return nil
+	}
+	return new(time.Duration(min(*ms, time.Hour.Milliseconds())) * time.Millisecond)
 }

@@ -71,6 +71,7 @@ func (p *planner) planStop(spec *engine.Spec, found find.Found, t *pinned.System
 			return err
 		}
 	}
+	facts.Pause, facts.Rolling = pauseOf(t), p.Settings.Parallel > 0
 	decided := t.Wire(spec, facts, len(p.found))
 	spec.Role, spec.Spared, spec.Stages = string(decided.Role), decided.Spared != "", decided.Planned()
 	spec.Warnings = append(spec.Warnings, decided.Warnings...)
