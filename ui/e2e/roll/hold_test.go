@@ -2,6 +2,7 @@ package roll
 
 import (
 	"errors"
+	"flag"
 	"io"
 	"net/http"
 	"os"
@@ -19,6 +20,8 @@ const nginxConfig = `pid $DIR/nginx.pid; error_log $DIR/error.log; events {}
 http { access_log off; client_body_temp_path $DIR/t; proxy_temp_path $DIR/t; fastcgi_temp_path $DIR/t; uwsgi_temp_path $DIR/t; scgi_temp_path $DIR/t;
   server { listen 127.0.0.1:<web>; return 200; } }
 `
+
+var jar = flag.String("jar", "", "a Spring Boot jar that answers POST /, to restart under load")
 
 func nodeSite(t *testing.T) *site {
 	t.Helper()
@@ -45,6 +48,15 @@ func TestALoneServerFailsNoRequest(t *testing.T) {
 		t.Parallel()
 		s := nodeSite(t)
 		s.serve(s.shell("exec node app.js <web>"))
+		s.failsNone("web", "restart", ":<web>")
+	})
+	t.Run("a jar", func(t *testing.T) {
+		t.Parallel()
+		if *jar == "" {
+			t.Skip("run with -jar")
+		}
+		s := newSite(t)
+		s.serve(s.shell("exec java -jar " + *jar + " --server.address=127.0.0.1 --server.port=<web>"))
 		s.failsNone("web", "restart", ":<web>")
 	})
 	t.Run("nginx", func(t *testing.T) {
