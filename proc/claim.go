@@ -39,12 +39,12 @@ func Claim(processes []*Process) (taken, by *Process) {
 // Claimed returns one of the processes that another softstop is stopping, and that softstop. No claim bars a systemd
 // unit's ExecStop from its main process: the other softstop's systemctl stop is what runs it.
 func Claimed(processes []*Process) (taken, by *Process) {
-	if _, held := claims.Holder(0, 0); !held {
+	if _, locked := claims.Holder(0, 0); !locked {
 		return nil, nil
 	}
 	for _, p := range processes {
-		pid, held := claims.Holder(claimOffset(p), 1)
-		if !held || pid == p.PID || os.Getenv("MAINPID") == strconv.Itoa(p.PID) {
+		pid, locked := claims.Holder(claimOffset(p), 1)
+		if !locked || pid == p.PID || os.Getenv("MAINPID") == strconv.Itoa(p.PID) {
 			continue
 		}
 		// Anyone can take such a lock, so it counts only from a user who could signal the process.

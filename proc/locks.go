@@ -35,8 +35,8 @@ func (l Locks) Unlock(at int64) {
 }
 
 // Holder returns another process that has one of count bytes, or with a count of 0 any byte from there on.
-func (l Locks) Holder(from, count int64) (pid int, held bool) {
+func (l Locks) Holder(from, count int64) (pid int, locked bool) {
 	lock := unix.Flock_t{Type: unix.F_WRLCK, Start: from, Len: count}
-	held = l.control(unix.F_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
-	return int(lock.Pid), held
+	locked = l.control(unix.F_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
+	return int(lock.Pid), locked
 }

@@ -15,7 +15,7 @@ func InParallel(n int, work func(i int)) {
 		helpers sync.WaitGroup
 	)
 	batch := min(16, n/32+1)
-	drain := func() {
+	takeBatches := func() {
 		for {
 			from := int(next.Add(int64(batch))) - batch
 			if from >= n {
@@ -27,8 +27,8 @@ func InParallel(n int, work func(i int)) {
 		}
 	}
 	for range min(cores, n/4) - 1 {
-		helpers.Go(drain)
+		helpers.Go(takeBatches)
 	}
-	drain()
+	takeBatches()
 	helpers.Wait()
 }

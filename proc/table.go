@@ -133,3 +133,20 @@ func (t *Table) Pin(p *Process) (Handle, error) {
 	handle.Close()
 	return nil, err
 }
+
+var shared struct {
+	sync.Mutex
+	table *Table
+}
+
+// WithFreshTable calls ask with a table that was begun after this call. Callers that come while one table is in use
+// share the next, so that a hundred starts do not make a hundred scans.
+func WithFreshTable(ask func(*Table)) {
+	asked := time.Now()
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.table == nil || !shared.table.began.After(asked) {
+		shared.table = NewTable(Default())
+	}
+	ask(shared.table)
+}

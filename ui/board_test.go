@@ -140,7 +140,7 @@ func TestHeldTargetIsAskedAbout(t *testing.T) {
 func TestClosing(t *testing.T) {
 	ended := func(o *operator, wantExit int, want string) {
 		o.Helper()
-		if scrollback, exit, err := o.farewell(); exit != wantExit || err != nil || !strings.Contains(scrollback, want) {
+		if scrollback, exit, err := o.closingSummary(); exit != wantExit || err != nil || !strings.Contains(scrollback, want) {
 			o.Fatalf("exit %d, %v:\n%s", exit, err, scrollback)
 		}
 	}
@@ -182,7 +182,7 @@ func TestClosing(t *testing.T) {
 		j := m.job(event.VerbStop, 4120)
 		j.refusal = fault.New("claimed")
 		o := open(t, m, Options{Job: j, Confirmed: true})
-		if _, exit, err := o.farewell(); exit != event.ExitRefused || err == nil {
+		if _, exit, err := o.closingSummary(); exit != event.ExitRefused || err == nil {
 			t.Fatal(exit, err)
 		}
 	})
@@ -208,7 +208,7 @@ func TestWatch(t *testing.T) {
 		o.sees("drain for 2.5s", "pool workers").press("n e p K y a").sent(j, "")
 		o.press("esc").sees("softstop web-01").sent(j, "abort 0")
 		j.says(1, ends(event.Aborted, 1))
-		if _, exit, _ := o.press("q").farewell(); exit != event.ExitDone {
+		if _, exit, _ := o.press("q").closingSummary(); exit != event.ExitDone {
 			o.Fatalf("exit %d", exit)
 		}
 	})
@@ -253,7 +253,7 @@ func TestLongNamesNeverWrapTheTimeline(t *testing.T) {
 		o, j := openBoard(t, m, event.VerbRestart, 4388)
 		j.says(1, stage(report.Drain, time.Second), ends(event.Incomplete, 12_300))
 		j.says(1, stage(event.StartStage, time.Second), event.Result{Step: event.StartStep, Outcome: event.Started, ElapsedMS: 61_000})
-		scrollback, _, _ := o.farewell()
+		scrollback, _, _ := o.closingSummary()
 		for line := range strings.Lines(scrollback) {
 			if lipgloss.Width(line) > o.c.width || !strings.Contains(scrollback, long) || !strings.Contains(scrollback, "started in 1m1s") {
 				t.Fatal(scrollback)

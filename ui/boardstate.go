@@ -67,7 +67,7 @@ func (t *track) inTrouble(now time.Time) bool {
 	return slices.ContainsFunc(t.pools, stuck) || slices.ContainsFunc(t.hooks, broken)
 }
 
-func (a attention) look() (sign string, style lipgloss.Style) {
+func (a attention) badge() (sign string, style lipgloss.Style) {
 	switch a {
 	case held:
 		return "?", bad

@@ -116,7 +116,7 @@ func (b *board) rows(l layout, room int) (lines []string) {
 		if t.ID == b.cursor {
 			pointer, name = "›", chosen
 		}
-		sign, style := rank(t).look()
+		sign, style := rank(t).badge()
 		line := pointer + style.Render(sign) + " " + name.Render(fit(t.name, l.name)) + "  " + b.state(t, l)
 		if len(under[t.ID]) == 0 && !t.finished {
 			line = join(line, faint.Render(t.gist()))
@@ -193,7 +193,7 @@ func (b *board) heading(now time.Time) string {
 		if counts[a] == 0 {
 			return ""
 		}
-		_, style := a.look()
+		_, style := a.badge()
 		return style.Render(fmt.Sprintf("%d %s", counts[a], what))
 	}
 	counts[done] += counts[unseen]

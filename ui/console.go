@@ -133,7 +133,7 @@ func (c *console) press(key keyMsg) tea.Cmd {
 	if key.Type == tea.KeyCtrlC {
 		return c.interrupt()
 	}
-	if c.closing || c.list != nil && c.list.holdBack(key) {
+	if c.closing || c.list != nil && c.list.postpone(key) {
 		return nil
 	}
 	c.notice = ""

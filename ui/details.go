@@ -18,9 +18,9 @@ const sectionIndent = "   "
 
 // detailsScreen shows all that is known of a row of the list, or of a target of the board.
 type detailsScreen struct {
-	c       *console
-	ctx     context.Context
-	dossier dossier
+	c        *console
+	ctx      context.Context
+	overview overview
 	// board and track are nil for a row.
 	board *board
 	track *track
@@ -62,7 +62,7 @@ func (d *document) lines(width int) []string {
 }
 
 func newRowDetails(c *console, row orchestrate.Row) *detailsScreen {
-	return &detailsScreen{c: c, dossier: dossier{c: c, row: row}}
+	return &detailsScreen{c: c, overview: overview{c: c, row: row}}
 }
 
 func newTargetDetails(b *board, t *track) *detailsScreen {
@@ -77,7 +77,7 @@ func (d *detailsScreen) Init() tea.Cmd {
 	if d.gone() {
 		return d.settle(nil)
 	}
-	return tea.Batch(d.dossier.load(d.ctx, 0), d.settle(nil))
+	return tea.Batch(d.overview.load(d.ctx, 0), d.settle(nil))
 }
 
 func (d *detailsScreen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
@@ -92,11 +92,11 @@ func (d *detailsScreen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		d.takeStacks(msg)
 	case detailsMsg:
 		if msg.details.Row.PID != 0 {
-			d.dossier.row = msg.details.Row
+			d.overview.row = msg.details.Row
 		}
-		cmd = d.dossier.update(msg)
+		cmd = d.overview.update(msg)
 	default:
-		cmd = d.dossier.update(msg)
+		cmd = d.overview.update(msg)
 	}
 	return d, tea.Batch(cmd, d.settle(msg))
 }
@@ -132,7 +132,7 @@ func (d *detailsScreen) loadEvidence() tea.Cmd {
 
 func (d *detailsScreen) inspect() tea.Cmd {
 	d.inspecting = true
-	ctx, ref := d.ctx, d.dossier.row.Ref
+	ctx, ref := d.ctx, d.overview.row.Ref
 	return call(ctx, func() tea.Msg {
 		details, err := d.c.Host.Details(ctx, ref, d.c.Request.Settings, true)
 		return stacksMsg{details.Stacks, err}
@@ -154,17 +154,17 @@ func (d *detailsScreen) takeStacks(msg stacksMsg) {
 	}
 }
 
-func (d *detailsScreen) name() string { return text.Name(d.dossier.row.Host, d.dossier.row.Name) }
+func (d *detailsScreen) name() string { return text.Name(d.overview.row.Host, d.overview.row.Name) }
 
 func (d *detailsScreen) actions() []action {
 	var controls []action
-	ref := logRef(&d.dossier.row)
+	ref := logRef(&d.overview.row)
 	if d.board != nil {
 		controls, ref = d.board.controls(d.track.ID), d.track.logRef()
 	}
 	return slices.Concat(controls, []action{
 		bind("i", "inspect", "get the stacks; attaches to a JVM", d.inspect).spare(1).
-			unless(d.gone() || d.dossier.row.PID == 0, "there is no process to inspect").
+			unless(d.gone() || d.overview.row.PID == 0, "there is no process to inspect").
 			unless(d.c.DryRun, "a dry run touches nothing").
 			unless(d.inspecting, "the stacks are on their way"),
 		bind("l", "log", "open the log", func() tea.Cmd { return d.c.open(newLog(d.c, d.name(), ref)) }).spare(2),
@@ -180,7 +180,7 @@ func (d *detailsScreen) layOut() {
 			lines = append(append(lines, "", " "+strong.Render(title)), body...)
 		}
 	}
-	stopping := d.dossier.stopping()
+	stopping := d.overview.stopping()
 	if d.track == nil {
 		section("Pools and hooks", d.reports())
 	} else {
@@ -189,7 +189,7 @@ func (d *detailsScreen) layOut() {
 		lines = append([]string{sectionIndent + d.board.state(d.track, l)}, trim(under, len(under))...)
 		stopping = targetFacts(d.board.plan, d.track.Target)
 	}
-	section("Process", append(d.dossier.process(), d.dossier.standing()...).lines(sectionIndent, width))
+	section("Process", append(d.overview.process(), d.overview.standing()...).lines(sectionIndent, width))
 	section("How it stops", stopping.lines(sectionIndent, width))
 	section("Tree", d.tree())
 	section("Events", d.events())
@@ -200,7 +200,7 @@ func (d *detailsScreen) layOut() {
 
 func (d *detailsScreen) View() string {
 	heading := " " + strong.Render(d.name())
-	if pid := d.dossier.row.PID; pid != 0 {
+	if pid := d.overview.row.PID; pid != 0 {
 		heading = join(heading, fmt.Sprintf("PID %d", pid))
 	}
 	var state string
@@ -208,16 +208,16 @@ func (d *detailsScreen) View() string {
 	case d.gone():
 	case d.inspecting:
 		state = "inspecting…"
-	case d.dossier.problem != nil:
-		state = warn.Render(text.Clean(d.dossier.problem.Error()))
+	case d.overview.problem != nil:
+		state = warn.Render(text.Clean(d.overview.problem.Error()))
 	default:
-		heading = join(heading, d.dossier.health())
+		heading = join(heading, d.overview.health())
 	}
 	return d.c.page(heading, d.pager.body(), join(state, d.pager.position()))
 }
 
 func (d *detailsScreen) reports() []string {
-	app := d.dossier.activity.App
+	app := d.overview.activity.App
 	if app == nil {
 		return nil
 	}
@@ -234,7 +234,7 @@ func (d *detailsScreen) reports() []string {
 }
 
 func (d *detailsScreen) tree() (lines []string) {
-	tree := d.dossier.details.Tree
+	tree := d.overview.details.Tree
 	if len(tree) < 2 || d.gone() {
 		return nil
 	}

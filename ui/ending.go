@@ -13,8 +13,8 @@ import (
 	"softstop.example/softstop/ui/text"
 )
 
-// maxFarewell is how many targets that ended well are named in the scrollback.
-const maxFarewell = 20
+// maxNamed is how many targets that ended well are named in the scrollback.
+const maxNamed = 20
 
 // texture tells the stages of a timeline apart without colour.
 func texture(stage report.Stage) (string, lipgloss.Style) {
@@ -135,11 +135,11 @@ func (s *story) scrollback(width int) []string {
 	unnamed := 0
 	for i, t := range s.tracks {
 		attention := s.attention(t, l.now)
-		if attention >= unseen && i >= maxFarewell {
+		if attention >= unseen && i >= maxNamed {
 			unnamed++
 			continue
 		}
-		sign, style := attention.look()
+		sign, style := attention.badge()
 		lines = append(lines, cut(" "+style.Render(sign)+" "+fit(t.name, l.name)+"  "+s.state(t, l), width))
 		if lipgloss.Width(t.name) > l.name {
 			lines = append(lines, detailIndent+faint.Render(t.name))
@@ -158,8 +158,8 @@ func (s *story) scrollback(width int) []string {
 	return append(lines, s.leftBehind()...)
 }
 
-// farewell sums up a session that has closed.
-func (c *console) farewell() (lines []string, exit int, err error) {
+// closingSummary sums up a session that has closed.
+func (c *console) closingSummary() (lines []string, exit int, err error) {
 	if c.Job != nil && len(c.session.launches) == 0 {
 		c.Job.Close()
 		if !c.DryRun {

@@ -174,9 +174,9 @@ func (h *historyScreen) View() string {
 	}
 	var rows []tableRow
 	for i, e := range inView(h.shown, h.window) {
-		sign, style := done.look()
+		sign, style := done.badge()
 		if e.Summary == nil || e.Summary.Exit != event.ExitDone {
-			sign, style = failed.look()
+			sign, style = failed.badge()
 		}
 		row := tableRow{gutter: " " + style.Render(sign), cells: historyCells(e)}
 		if h.top+i == h.at {

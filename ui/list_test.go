@@ -252,7 +252,7 @@ func TestOnlyRowsInViewAreMeasured(t *testing.T) {
 func TestAPanicClosesTheConsoleInOrder(t *testing.T) {
 	listScene(t, "in a call of the host", func(o *operator) {
 		o.panics = true
-		_, _, _ = o.press("enter").farewell()
+		_, _, _ = o.press("enter").closingSummary()
 		if o.c.crash == nil || !strings.Contains(o.c.crash.Error(), "no details") {
 			o.Fatal(o.c.crash)
 		}

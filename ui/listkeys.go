@@ -11,8 +11,8 @@ import (
 	"softstop.example/softstop/ui/text"
 )
 
-// holdBack keeps a key until the first listing is complete. Only a q that comes first need not wait.
-func (l *listScreen) holdBack(key keyMsg) bool {
+// postpone keeps a key until the first listing is complete. Only a q that comes first need not wait.
+func (l *listScreen) postpone(key keyMsg) bool {
 	if l.complete || key.String() == "q" && l.early == nil {
 		return false
 	}

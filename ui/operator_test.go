@@ -17,7 +17,7 @@ import (
 
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/event"
-	"softstop.example/softstop/ui/text"
+	"softstop.example/softstop/orchestrate/words"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden screens")
@@ -166,7 +166,7 @@ var ownStyle = regexp.MustCompile(`\x1b\[(([0127]|3[1236]);?)*m`)
 func (o *operator) harmless(line string) string {
 	o.Helper()
 	line = ownStyle.ReplaceAllString(line, "")
-	if strings.ContainsFunc(line, text.Unsafe) {
+	if strings.ContainsFunc(line, words.Unsafe) {
 		o.Fatalf("a terminal would act on %q", line)
 	}
 	return line
@@ -212,8 +212,8 @@ func (o *operator) planned(want string) {
 	}
 }
 
-// farewell requires that the console has closed, and returns what it leaves in the scrollback.
-func (o *operator) farewell() (string, int, error) {
+// closingSummary requires that the console has closed, and returns what it leaves in the scrollback.
+func (o *operator) closingSummary() (string, int, error) {
 	o.Helper()
 	o.settle()
 	select {
@@ -222,7 +222,7 @@ func (o *operator) farewell() (string, int, error) {
 		o.Fatalf("the console is still open:\n%s", o.screen())
 	}
 	<-o.c.session.close()
-	lines, exit, err := o.c.farewell()
+	lines, exit, err := o.c.closingSummary()
 	for i, line := range lines {
 		lines[i] = o.harmless(line)
 	}

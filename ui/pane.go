@@ -21,17 +21,17 @@ const (
 // pane is the list's account of the row under the cursor.
 type pane struct {
 	c *console
-	// dossier and log are nil while the pane is about no row.
-	dossier *dossier
-	log     *tail
-	exited  bool
-	stop    func()
+	// overview and log are nil while the pane is about no row.
+	overview *overview
+	log      *tail
+	exited   bool
+	stop     func()
 }
 
 // show turns the pane to a row, which may be nil.
 func (p *pane) show(ctx context.Context, e *entry) tea.Cmd {
-	if e != nil && p.dossier != nil && p.dossier.row.Ref == e.Ref {
-		p.dossier.row, p.exited = *e.Row, e.exited
+	if e != nil && p.overview != nil && p.overview.row.Ref == e.Ref {
+		p.overview.row, p.exited = *e.Row, e.exited
 		return nil
 	}
 	if p.stop != nil {
@@ -42,26 +42,26 @@ func (p *pane) show(ctx context.Context, e *entry) tea.Cmd {
 		return nil
 	}
 	ctx, p.stop = context.WithCancel(ctx)
-	p.dossier, p.log, p.exited = &dossier{c: p.c, row: *e.Row}, newTail(p.c, logRef(e.Row), paneLogLines), e.exited
-	return tea.Batch(p.dossier.load(ctx, cursorRest), p.log.follow(ctx, cursorRest))
+	p.overview, p.log, p.exited = &overview{c: p.c, row: *e.Row}, newTail(p.c, logRef(e.Row), paneLogLines), e.exited
+	return tea.Batch(p.overview.load(ctx, cursorRest), p.log.follow(ctx, cursorRest))
 }
 
 func (p *pane) update(msg tea.Msg) tea.Cmd {
-	if p.dossier == nil {
+	if p.overview == nil {
 		return nil
 	}
-	return tea.Batch(p.dossier.update(msg), p.log.update(msg))
+	return tea.Batch(p.overview.update(msg), p.log.update(msg))
 }
 
 // view gives the facts up to two thirds of the height, or all of it if there is no log. Where that is short they are
 // cut to a line each.
 func (p *pane) view(width, height int) []string {
-	if p.dossier == nil {
+	if p.overview == nil {
 		return nil
 	}
-	facts := p.dossier.standing()
+	facts := p.overview.standing()
 	if !p.exited {
-		facts = append(facts, p.dossier.stopping()...)
+		facts = append(facts, p.overview.stopping()...)
 	}
 	room := height - 1
 	if len(p.log.lines) > 0 {
@@ -77,7 +77,7 @@ func (p *pane) view(width, height int) []string {
 }
 
 func (p *pane) title() string {
-	row := p.dossier.row
+	row := p.overview.row
 	name := strong.Render(text.Name(row.Host, row.Name))
 	switch {
 	case row.Unknown != "":
@@ -87,5 +87,5 @@ func (p *pane) title() string {
 	case p.exited:
 		return join(name, "exited")
 	}
-	return join(name, faint.Render(fmt.Sprintf("PID %d", row.PID)), faint.Render(brief(row.User)), p.dossier.health())
+	return join(name, faint.Render(fmt.Sprintf("PID %d", row.PID)), faint.Render(brief(row.User)), p.overview.health())
 }

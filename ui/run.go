@@ -73,7 +73,7 @@ func Run(options Options) (exit int, err error) {
 		tty.Print("The plan goes on to its end. Ctrl-C aborts it.")
 	}
 	c.attend(program, tty, signals, c.session.close())
-	lines, exit, err := c.farewell()
+	lines, exit, err := c.closingSummary()
 	tty.Print(lines...)
 	if c.crash != nil && len(c.session.launches) == 0 {
 		exit = event.ExitRefused

@@ -87,7 +87,7 @@ func TestGoldenScreens(t *testing.T) {
 		o.press("esc esc").sees("softstop web-01", "!marked")
 		creditRoot(t)
 		o.press("h").golden("history")
-		scrollback, exit, err := o.press("q").farewell()
+		scrollback, exit, err := o.press("q").closingSummary()
 		o.matches("scrollback", scrollback)
 		if exit != event.ExitLostWork || err != nil {
 			t.Fatalf("exit %d, %v", exit, err)
@@ -176,7 +176,7 @@ func TestEscapesAreTextOnEveryScreen(t *testing.T) {
 			o.settle()
 			o.sees(shown).press("esc G enter").sees(shown).press("esc")
 		}
-		if scrollback, _, _ := o.press("q").farewell(); !strings.Contains(scrollback, "evidence: "+shown) {
+		if scrollback, _, _ := o.press("q").closingSummary(); !strings.Contains(scrollback, "evidence: "+shown) {
 			t.Fatal(scrollback)
 		}
 	})

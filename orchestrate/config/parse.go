@@ -40,7 +40,7 @@ func Parse(path string, source []byte) (*File, error) {
 		},
 	})
 	if r.err == nil {
-		r.link(f, refs)
+		r.checkReferences(f, refs)
 	}
 	if r.err != nil {
 		return nil, r.err

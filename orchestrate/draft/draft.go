@@ -52,7 +52,7 @@ func Make(finder *find.Finder, running []Running) (services []*Service) {
 	for _, s := range services {
 		s.chooseSelector(finder, services)
 	}
-	link(services)
+	findDependencies(services)
 	return services
 }
 

@@ -14,7 +14,7 @@ type mailbox struct {
 	timer *time.Timer
 }
 
-func (m *mailbox) rouse() {
+func (m *mailbox) wakeUp() {
 	select {
 	case m.wake <- struct{}{}:
 	default:
@@ -26,7 +26,7 @@ func (m *mailbox) post(work func()) {
 	m.mu.Lock()
 	m.work = append(m.work, work)
 	m.mu.Unlock()
-	m.rouse()
+	m.wakeUp()
 }
 
 func (m *mailbox) readMail() {
@@ -39,7 +39,7 @@ func (m *mailbox) readMail() {
 	}
 }
 
-// sleep returns when the target is roused, or at the earliest of the times that are not zero.
+// sleep returns when the target is woken, or at the earliest of the times that are not zero.
 func (m *mailbox) sleep(times ...time.Time) {
 	var until time.Time
 	for _, at := range times {

@@ -61,16 +61,16 @@ func (r *runner) emit(body event.Body) {
 
 func (r *runner) note(text string) { r.emit(event.Note{Text: text}) }
 
-// follow has the system and the sources rouse the target.
+// follow has the system and the sources wake the target.
 func (r *runner) follow() {
 	r.life.Main, r.listed = true, time.Now()
 	r.System.Follow(func() {
 		r.exited.Store(true)
-		r.rouse()
+		r.wakeUp()
 	})
 	changed := func() {
 		r.news.Store(true)
-		r.rouse()
+		r.wakeUp()
 	}
 	for _, source := range r.Sources {
 		source.Follow(changed)

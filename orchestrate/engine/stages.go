@@ -107,7 +107,8 @@ func (r *runner) awaitExit(todo *actions) ending {
 	done := func() bool {
 		idle := todo.advance()
 		r.sweep()
-		return todo.denied != nil || idle && r.life.Gone() || r.held && !r.attended
+		stopped, abandoned := idle && r.life.Gone(), r.held && !r.attended
+		return todo.denied != nil || stopped || abandoned
 	}
 	for {
 		end := r.await(done)

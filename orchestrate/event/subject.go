@@ -18,7 +18,8 @@ func (e Event) Subject() (about Subject, state string) {
 	case Hook:
 		about.Name, state = body.Name, string(body.State)
 	case Stage:
-		if about.Name = string(body.Stage); body.Paused {
+		about.Name = string(body.Stage)
+		if body.Paused {
 			state = "paused"
 		} else if body.Held {
 			state = "held"

@@ -63,7 +63,7 @@ func (f *Follower) Next() (bodies []event.Body) {
 		if !bytes.Contains(line, mark) || e.UnmarshalJSON(line) != nil {
 			continue
 		}
-		if e.PID == f.pid && e.Host == "" && event.Sound(e.Body) {
+		if e.PID == f.pid && e.Host == "" && event.Valid(e.Body) {
 			bodies = append(bodies, e.Body)
 		}
 	}

@@ -170,7 +170,7 @@ func readEvents(text []byte) (events []event.Event) {
 		}
 		events = append(events, e)
 	}
-	// Counts that were held back go to their place. The plan and the summary keep theirs, whatever a clock has done.
+	// Counts that were deferred go to their place. The plan and the summary keep theirs, whatever a clock has done.
 	between := events[min(1, len(events)):]
 	if n := len(between); n > 0 && between[n-1].ID == 0 {
 		between = between[:n-1]

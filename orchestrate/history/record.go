@@ -97,7 +97,7 @@ func headerOf(at time.Time, plan event.Plan) header {
 }
 
 // recorder keeps each change of state. Of the counts that tick in between it keeps one for each countInterval, and
-// the last, which it holds back until the target's next stage or its result.
+// the last, which it defers until the target's next stage or its result.
 type recorder struct {
 	lines   []byte
 	written int64
@@ -108,8 +108,8 @@ type shown struct {
 	about event.Subject
 	state string
 	// written is the time of its last line.
-	written time.Time
-	held    *event.Event
+	written  time.Time
+	deferred *event.Event
 }
 
 func (r *recorder) take(e event.Event) {
@@ -121,22 +121,22 @@ func (r *recorder) take(e event.Event) {
 	case event.Signal, event.Result:
 		limit = maxBytes
 	}
-	if size > limit || r.holds(e) {
+	if size > limit || r.defers(e) {
 		return
 	}
 	switch e.Body.(type) {
 	case event.Stage, event.Result:
 		for _, s := range r.shown[e.ID] {
-			if s.held != nil && size <= detailBytes {
-				r.add(*s.held)
+			if s.deferred != nil && size <= detailBytes {
+				r.add(*s.deferred)
 			}
-			s.held = nil
+			s.deferred = nil
 		}
 	}
 	r.add(e)
 }
 
-func (r *recorder) holds(e event.Event) bool {
+func (r *recorder) defers(e event.Event) bool {
 	switch e.Body.(type) {
 	case event.Pool, event.Hook, event.Progress:
 	default:
@@ -150,10 +150,10 @@ func (r *recorder) holds(e event.Event) bool {
 	}
 	s := r.shown[e.ID][at]
 	if s.state == state && e.Time.Sub(s.written) < countInterval {
-		s.held = new(e)
+		s.deferred = new(e)
 		return true
 	}
-	s.state, s.written, s.held = state, e.Time, nil
+	s.state, s.written, s.deferred = state, e.Time, nil
 	return false
 }
 

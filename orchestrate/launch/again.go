@@ -36,7 +36,7 @@ func Again(name string, old *Original, tree []*proc.Process, port proc.Port) (Se
 	s := Service{Old: old, repeat: &repeat{ignoresHUP: old.Process.Ignores(proc.Signal(syscall.SIGHUP))}}
 	s.Service = &config.Service{Name: name, Dir: old.Dir, Log: cmp.Or(old.Stderr, old.Stdout, os.DevNull)}
 	s.Selector, s.Ready = proc.Selector{Name: old.Process.Name()}, config.Ready{Port: port, Timeout: DefaultTimeout}
-	err := old.Obstacle()
+	err := old.obstacle()
 	if err == nil {
 		err = s.takeOver(tree)
 	}
@@ -62,8 +62,8 @@ func (o *Original) entry(port proc.Port) string {
 	return fmt.Sprintf("give it a start command in softstop.yaml, as in services: {app: {%s, start: COMMAND}}; softstop init %d makes a draft", keys, o.Process.PID)
 }
 
-// Obstacle says why the process's arguments, run in its folder as its user, would not give the same process.
-func (o *Original) Obstacle() error {
+// obstacle says why the process's arguments, run in its folder as its user, would not give the same process.
+func (o *Original) obstacle() error {
 	switch {
 	case o.unread != nil:
 		return o.unread
@@ -161,8 +161,8 @@ func (s Service) Close() {
 		return
 	}
 	for _, stream := range []stream{s.repeat.stdin, s.repeat.stdout, s.repeat.stderr} {
-		if stream.held != nil {
-			stream.held.Close()
+		if stream.file != nil {
+			stream.file.Close()
 		}
 	}
 }
@@ -186,7 +186,7 @@ func (w *wait) findCopy(originRuns bool) (pid int) {
 	if originRuns {
 		return w.origin.PID
 	}
-	proc.Look(func(table *proc.Table) {
+	proc.WithFreshTable(func(table *proc.Table) {
 		found, _ := table.Scan(func(p *proc.Process) bool {
 			alike := slices.Equal(p.Args(), w.Old.Process.Args()) && p.UID() == w.as.UID
 			return alike && p.Running() && !w.predatesOrigin(p) && !w.isAnothers(table, p)

@@ -58,7 +58,7 @@ func (p prepared) startAgain(ctx context.Context) (result Result) {
 	if w, err := p.launch(ctx); err != nil {
 		result = unstarted(ctx, err)
 	} else {
-		defer holdSession(w.origin.PID)()
+		defer lockSession(w.origin.PID)()
 		result, _ = w.await(ctx)
 	}
 	if !result.Outcome.Reached() && result.PID == 0 {
@@ -85,8 +85,8 @@ func (p prepared) findOrLaunch(ctx context.Context) (*wait, error) {
 		w := &wait{prepared: p}
 		// In this order, a command that hands over to its daemon meanwhile is seen as one or the other.
 		var lingers bool
-		proc.Look(func(table *proc.Table) { w.origin, lingers = p.earlierCommand(table) })
-		proc.Look(func(table *proc.Table) { w.pid, w.findErr = p.identify(table) })
+		proc.WithFreshTable(func(table *proc.Table) { w.origin, lingers = p.earlierCommand(table) })
+		proc.WithFreshTable(func(table *proc.Table) { w.pid, w.findErr = p.identify(table) })
 		if w.findErr != nil {
 			return nil, w.findErr
 		}
@@ -166,10 +166,10 @@ func (p prepared) launch(ctx context.Context) (*wait, error) {
 		w.logFrom = info.Size()
 	}
 	order, scope := p.order(command), ownScoping().command(p.Name)
-	cmd, err := order.start(scope, streams.stdin.held, stdout, stderr)
+	cmd, err := order.start(scope, streams.stdin.file, stdout, stderr)
 	if errors.Is(err, errNeverArrived) && scope.Argv != nil {
 		w.remarks = append(w.remarks, "systemd gave it no scope, so "+ownScoping().staysIn())
-		cmd, err = order.start(action.Command{}, streams.stdin.held, stdout, stderr)
+		cmd, err = order.start(action.Command{}, streams.stdin.file, stdout, stderr)
 	}
 	if err != nil {
 		return nil, err

@@ -18,8 +18,8 @@ import (
 
 // stream is the input or an output of a process that is to be launched again. The zero stream is /dev/null.
 type stream struct {
-	// held is kept open across the stop, so that the reader of a pipe does not see its end.
-	held *os.File
+	// file is kept open across the stop, so that the reader of a pipe does not see its end.
+	file *os.File
 	// log is a file to append to, which is opened at the start.
 	log string
 	// terminal is set if it was one. That may have closed by the time the new process writes.
@@ -40,16 +40,16 @@ func (o *Original) takeInput() (stream, error) {
 		if err != nil {
 			return stream{}, fmt.Errorf("its input cannot be read again: %w", err)
 		}
-		return stream{held: file}, nil
+		return stream{file: file}, nil
 	case slices.Contains(o.Args, "-"), slices.Contains(o.Args, "/dev/stdin"), len(o.Args) == 1 && proc.IsInterpreter(o.Process.Program()):
 		return stream{}, errors.New("what it has read from its input cannot be given to it again")
 	}
-	s, err := o.hold(0, os.O_RDONLY)
-	if err == nil && info.Mode()&fs.ModeSocket != 0 && !isSocketPair(s.held) {
-		s.held.Close()
+	s, err := o.takeDescriptor(0, os.O_RDONLY)
+	if err == nil && info.Mode()&fs.ModeSocket != 0 && !isSocketPair(s.file) {
+		s.file.Close()
 		return stream{}, errInheritedSocket
 	}
-	s.spent = err == nil && info.Mode()&fs.ModeNamedPipe != 0 && hungUp(s.held)
+	s.spent = err == nil && info.Mode()&fs.ModeNamedPipe != 0 && hungUp(s.file)
 	return s, err
 }
 
@@ -86,12 +86,12 @@ func (o *Original) takeOutput(fd int, tree []*proc.Process) (stream, error) {
 			return stream{}, fmt.Errorf("its output goes to %s, which stops with it", member)
 		}
 	}
-	return o.hold(fd, os.O_WRONLY|os.O_APPEND)
+	return o.takeDescriptor(fd, os.O_WRONLY|os.O_APPEND)
 }
 
-// hold takes the descriptor itself, since root may have opened a log that the process's user could not. Where only a
+// takeDescriptor takes the descriptor itself, since root may have opened a log that the process's user could not. Where only a
 // debugger may do that, the file is opened again as that user.
-func (o *Original) hold(fd, flag int) (stream, error) {
+func (o *Original) takeDescriptor(fd, flag int) (stream, error) {
 	own, err := copyDescriptor(o.Process.PID, fd)
 	if err != nil {
 		err = inside.View{User: o.User}.Do(func(string) (err error) {
@@ -105,16 +105,16 @@ func (o *Original) hold(fd, flag int) (stream, error) {
 	if err != nil {
 		return stream{}, fmt.Errorf("its descriptor %d cannot be opened again: %w", fd, err)
 	}
-	return stream{held: os.NewFile(uintptr(own), "")}, nil
+	return stream{file: os.NewFile(uintptr(own), "")}, nil
 }
 
 // openOutput returns a file for the caller to close.
 func (p prepared) openOutput(s stream) (*os.File, error) {
-	if s.held == nil {
+	if s.file == nil {
 		return p.openLog(s.log)
 	}
-	if info, err := s.held.Stat(); err == nil && info.Mode().IsRegular() {
-		_, _ = unix.FcntlInt(s.held.Fd(), unix.F_SETFL, unix.O_APPEND)
+	if info, err := s.file.Stat(); err == nil && info.Mode().IsRegular() {
+		_, _ = unix.FcntlInt(s.file.Fd(), unix.F_SETFL, unix.O_APPEND)
 	}
-	return s.held, nil
+	return s.file, nil
 }

@@ -30,7 +30,7 @@ func (s Service) key() int64 {
 // sessionKey is the byte for a launch with no file, which has no selectors. It lies above every other key.
 func sessionKey(leader int) int64 { return 1<<32 + int64(leader) }
 
-func holdSession(leader int) (release func()) {
+func lockSession(leader int) (release func()) {
 	_ = turns.Lock(sessionKey(leader))
 	return func() { turns.Unlock(sessionKey(leader)) }
 }
@@ -41,8 +41,8 @@ func (p prepared) checkNotStarting() error {
 		return nil
 	}
 	for _, key := range []int64{p.key(), sessionKey(p.Old.Process.Session())} {
-		pid, held := turns.Holder(key, 1)
-		if other := proc.Read(proc.Default(), pid); held && p.trusts(other) {
+		pid, locked := turns.Holder(key, 1)
+		if other := proc.Read(proc.Default(), pid); locked && p.trusts(other) {
 			return fault.New("%s is still being started by another softstop, PID %d of %s", p.Name, pid, other.User()).
 				Try("wait until that has ended; softstop stop would end the start")
 		}
@@ -61,8 +61,8 @@ func tryTurn(key int64, insist bool) (holder *proc.Process, err error) {
 		return proc.Read(proc.Default(), os.Getpid()), nil
 	}
 	err = turns.Lock(key)
-	other, held := turns.Holder(key, 1)
-	if err == nil && (!held || insist) {
+	other, locked := turns.Holder(key, 1)
+	if err == nil && (!locked || insist) {
 		return nil, nil
 	}
 	endTurn(key)

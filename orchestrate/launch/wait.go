@@ -180,7 +180,7 @@ func (w *wait) find(originRuns bool) {
 		pid, _ = w.Find(proc.TableUnder(proc.Default(), w.origin.PID), w.Selector)
 	}
 	if pid == 0 && w.repeat == nil {
-		proc.Look(func(host *proc.Table) { pid, err = w.identify(host) })
+		proc.WithFreshTable(func(host *proc.Table) { pid, err = w.identify(host) })
 	}
 	if pid != 0 && w.launched && originRuns && w.predatesOrigin(proc.Read(proc.Default(), pid)) {
 		pid = 0 // it has only taken the service's port

@@ -68,3 +68,26 @@ func members(table *proc.Table, p *proc.Process, depth int) []orchestrate.Member
 	}
 	return list
 }
+
+// neighbours names a row's clients and servers, from the file and from live connections.
+func (h *Host) neighbours(row orchestrate.Row) (serves, dependsOn []string) {
+	if service := h.serviceIn(row); service != nil {
+		dependsOn = slices.Clone(service.DependsOn)
+		for _, other := range h.file.Services {
+			if slices.Contains(other.DependsOn, service.Name) {
+				serves = append(serves, other.Name)
+			}
+		}
+	}
+	for _, connection := range h.list.Connections() {
+		switch row.PID {
+		case connection.Server.PID:
+			serves = append(serves, connection.Client.Name)
+		case connection.Client.PID:
+			dependsOn = append(dependsOn, connection.Server.Name)
+		}
+	}
+	slices.Sort(serves)
+	slices.Sort(dependsOn)
+	return slices.Compact(serves), slices.Compact(dependsOn)
+}

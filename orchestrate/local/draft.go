@@ -16,9 +16,9 @@ import (
 // Draft describes the services of a selection for a new file, or with no selector those of the whole host. leftOut
 // names those that a stack must not hold, each with the reason.
 func (h *Host) Draft(ctx context.Context, selection orchestrate.Selection) (services []*draft.Service, leftOut []string, err error) {
-	// The links are between the rows of the last listing.
+	// The connections are between the rows of the last listing.
 	rows, err := h.Find(ctx, orchestrate.Selection{User: selection.User}, true)
-	links := h.Links()
+	connections := h.list.Connections()
 	if err == nil && !selection.Empty() {
 		rows, err = h.Find(ctx, selection, false)
 	}
@@ -40,9 +40,9 @@ func (h *Host) Draft(ctx context.Context, selection orchestrate.Selection) (serv
 		if listed, ok := h.list.Row(row.Ref); ok {
 			r.Ports = listed.Ports
 		}
-		for _, link := range links {
-			if link.Client.PID == row.PID {
-				r.Calls = append(r.Calls, link.Server.PID)
+		for _, connection := range connections {
+			if connection.Client.PID == row.PID {
+				r.Calls = append(r.Calls, connection.Server.PID)
 			}
 		}
 		found = append(found, r)

@@ -20,8 +20,8 @@ type Launch struct {
 	Doubt string
 }
 
-// ErrTitled means that a process has put a title in place of its command line, and that nothing else tells of that.
-var ErrTitled = errors.New("it has put a title in place of its command line")
+// errTitled means that a process has put a title in place of its command line, and that nothing else tells of that.
+var errTitled = errors.New("it has put a title in place of its command line")
 
 // Relaunch mends what the kernel shows of a server's launch, whose Args are nil if a title has taken their place.
 // known may be nil.
@@ -42,7 +42,7 @@ func Relaunch(known *config.Profile, p *proc.Process, shown Launch, listeners []
 		return f.redisLaunch(listeners)
 	}
 	if shown.Args == nil {
-		return shown, ErrTitled
+		return shown, errTitled
 	}
 	return shown, nil
 }
@@ -62,7 +62,7 @@ func withDataFolder(l Launch, data string) Launch {
 func nginxLaunch(p *proc.Process) (Launch, error) {
 	line, isMaster := strings.CutPrefix(p.Command(), "nginx: master process ")
 	if !isMaster {
-		return Launch{}, ErrTitled
+		return Launch{}, errTitled
 	}
 	line += " "
 	args, options := []string{p.Exe()}, regexp.MustCompile(` -[cpegq]`).FindAllStringIndex(line, -1)

@@ -30,7 +30,7 @@ var redisSettings = [][2]string{
 func (f *fitting) redisLaunch(listeners []proc.Socket) (Launch, error) {
 	info, settings, err := askRedis(f.p, listeners)
 	if err != nil {
-		return Launch{}, fmt.Errorf("%w, and %w", ErrTitled, err)
+		return Launch{}, fmt.Errorf("%w, and %w", errTitled, err)
 	}
 	l := Launch{
 		Args: []string{f.redisProgram(info["executable"])}, Dir: f.p.Cwd(),

@@ -59,7 +59,7 @@ func (f *fitting) listensAt(name string) bool {
 	open, _ := os.ReadDir(procfs.Path(f.p.PID, "fd"))
 	for _, fd := range open {
 		if link, _ := procfs.Link(f.p.PID, "fd/"+fd.Name()); path.Base(link) == path.Base(name) {
-			if held, err := os.Stat(procfs.Path(f.p.PID, "fd/"+fd.Name())); err == nil && os.SameFile(held, fifo) {
+			if open, err := os.Stat(procfs.Path(f.p.PID, "fd/"+fd.Name())); err == nil && os.SameFile(open, fifo) {
 				return true
 			}
 		}

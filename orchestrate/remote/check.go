@@ -74,7 +74,7 @@ func checkDetails(d orchestrate.Details) error {
 }
 
 func soundResult(r event.Result, size int) bool {
-	return size <= maxEvent && event.Sound(r)
+	return size <= maxEvent && event.Valid(r)
 }
 
 // eventFilter lets through the events, results aside, that are sound and leave memory bounded. A bad one is only dropped:
@@ -87,7 +87,7 @@ type eventFilter struct {
 func newEventFilter() eventFilter { return eventFilter{map[event.ID]int{}, map[event.Subject]bool{}} }
 
 func (f *eventFilter) admits(e event.Event, size, targets int) bool {
-	if e.ID < 0 || int(e.ID) > targets || size > maxEvent || !event.Sound(e.Body) {
+	if e.ID < 0 || int(e.ID) > targets || size > maxEvent || !event.Valid(e.Body) {
 		return false
 	}
 	// Only a note can be about the whole run.

@@ -16,7 +16,7 @@ import (
 const Forever = 24 * time.Hour
 
 const (
-	holdTimeout = 5 * time.Second
+	onceTimeout = 5 * time.Second
 	// launcherPatience is how long a launcher has to exit after its server. One that stays is a service of its own.
 	launcherPatience = 5 * time.Second
 	pollInterval     = 5 * time.Millisecond
@@ -43,9 +43,9 @@ type Control struct {
 	// Name is as in "supervisord program web" or "systemd unit nginx.service".
 	Name string
 	Settings
-	// Hold runs before the first signal, so that the end of the process causes no respawn. Unhold undoes it for a
-	// target that is left running. They are run through TakeHold and LetGo.
-	Hold, Unhold *action.Command
+	// Once runs before the first signal, so that the end of the process causes no respawn. UndoOnce undoes it for a
+	// target that is left running. They are run through TakeOnce and ReleaseOnce.
+	Once, UndoOnce *action.Command
 	// Stop is the supervisor's own stop, where the service needs it. It runs even if the drain has already ended the
 	// process, and once more if the service comes back. It is run through RunStop.
 	Stop *action.Command
@@ -75,8 +75,8 @@ type Control struct {
 	// relaunched says who has taken main's place under the Launcher.
 	relaunched    func() string
 	stopAfterExit func(context.Context) error
-	holdInForce   func() bool
-	holding       atomic.Bool
+	onceInForce   func() bool
+	onceTaken     atomic.Bool
 }
 
 // RunStop has the supervisor stop the service.
@@ -106,29 +106,29 @@ func (c *Control) awaitEnd(ctx context.Context) bool {
 	return ended()
 }
 
-// TakeHold runs Hold, if there is one, and waits until it is in force. Only the first call does anything: given to a
-// service that has exited, the hold is an order to start.
-func (c *Control) TakeHold(ctx context.Context, detail func(string)) error {
-	if c == nil || c.Hold == nil || c.holding.Swap(true) {
+// TakeOnce runs Once, if there is one, and waits until it is in force. Only the first call does anything: given to a
+// service that has exited, Once is an order to start.
+func (c *Control) TakeOnce(ctx context.Context, detail func(string)) error {
+	if c == nil || c.Once == nil || c.onceTaken.Swap(true) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, holdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, onceTimeout)
 	defer cancel()
-	if err := c.Hold.Run(ctx, detail); err != nil {
+	if err := c.Once.Run(ctx, detail); err != nil {
 		return err
 	}
-	if !await(ctx, c.holdInForce) {
+	if !await(ctx, c.onceInForce) {
 		return fmt.Errorf("%s does not respond", c.Name)
 	}
 	return nil
 }
 
-// LetGo undoes a hold that has been tried, for a target that is left running.
-func (c *Control) LetGo() {
-	if c != nil && c.holding.Swap(false) {
-		ctx, cancel := context.WithTimeout(context.Background(), holdTimeout)
+// ReleaseOnce undoes a Once that has been tried, for a target that is left running.
+func (c *Control) ReleaseOnce() {
+	if c != nil && c.onceTaken.Swap(false) {
+		ctx, cancel := context.WithTimeout(context.Background(), onceTimeout)
 		defer cancel()
-		_ = c.Unhold.Run(ctx, nil)
+		_ = c.UndoOnce.Run(ctx, nil)
 	}
 }
 

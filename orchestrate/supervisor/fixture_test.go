@@ -106,7 +106,7 @@ func holds(t *testing.T, got string, texts ...string) {
 // signalled requires a control that leaves the stop to a plain signal.
 func signalled(t *testing.T, c *Control, watched bool, warnings ...string) {
 	t.Helper()
-	if c.Stop != nil || c.Hold != nil || (c.Respawn > 0) != watched {
+	if c.Stop != nil || c.Once != nil || (c.Respawn > 0) != watched {
 		t.Fatalf("got %+v, want a plain signal, watched: %v", c, watched)
 	}
 	holds(t, strings.Join(c.Warnings, "\n"), warnings...)

@@ -73,15 +73,15 @@ func (l *lineage) runit(at int) (*Control, error) {
 		return ""
 	}
 	if s.reach == launched {
-		// A hold would stay on a launcher that turns out to be a service of its own.
+		// "once" would stay on a launcher that turns out to be a service of its own.
 		s.stop = sv.with("-w", "10", "down", r.dir)
 	}
 	if sv == nil || s.restarts == never || s.reach >= launched {
 		return l.control(s)
 	}
 	c := l.newControl(s)
-	c.Hold, c.Unhold, c.Start, c.Respawn = sv.with("once", r.dir), s.start, s.start, shortWatch
+	c.Once, c.UndoOnce, c.Start, c.Respawn = sv.with("once", r.dir), s.start, s.start, shortWatch
 	// sv does not wait for runsv, and with -v it looks only every 420 ms.
-	c.holdInForce = func() bool { return strings.Contains(r.stat(), "down") }
+	c.onceInForce = func() bool { return strings.Contains(r.stat(), "down") }
 	return c, nil
 }

@@ -23,7 +23,7 @@ func awaitStat(t *testing.T, dir, want string) {
 	})
 }
 
-func TestRunitHolds(t *testing.T) {
+func TestRunitOnce(t *testing.T) {
 	t.Parallel()
 	for name, script := range map[string]string{"exec": "exec ./web", "under the run script": "./web\ntrue"} {
 		t.Run(name, func(t *testing.T) {
@@ -38,19 +38,19 @@ func TestRunitHolds(t *testing.T) {
 			if c.Name != "runit service my web" || c.Stop != nil {
 				t.Fatalf("%+v", c)
 			}
-			proctest.Must(t, c.TakeHold(t.Context(), nil))
+			proctest.Must(t, c.TakeOnce(t.Context(), nil))
 			signalled(t, controlled(t, pid, false), false)
 			terminate(t, pid)
 			awaitStat(t, dir, "down")
-			proctest.Must(t, c.TakeHold(t.Context(), nil))
+			proctest.Must(t, c.TakeOnce(t.Context(), nil))
 			staysDown(t, c)
 
 			run(t, c.Start)
 			comesBack(t, c)
 			pid = running(t, web)
 			c = controlled(t, pid, false)
-			proctest.Must(t, c.TakeHold(t.Context(), nil))
-			c.LetGo()
+			proctest.Must(t, c.TakeOnce(t.Context(), nil))
+			c.ReleaseOnce()
 			awaitStat(t, dir, "run")
 			terminate(t, pid)
 			comesBack(t, c)
@@ -67,11 +67,11 @@ func TestRunitLoggerOfAnotherUser(t *testing.T) {
 	startRunsv(t, dir, nobody)
 	awaitStat(t, dir, "run")
 	awaitStat(t, dir+"/log", "run")
-	holds(t, controlled(t, running(t, log), false).Hold.String(), "once "+dir+"/log")
+	holds(t, controlled(t, running(t, log), false).Once.String(), "once "+dir+"/log")
 	c := controlled(t, running(t, web), false)
-	if c.Hold.User == nil || c.Hold.User.UID != int(nobody.Uid) {
-		t.Fatalf("it runs as %+v", c.Hold.User)
+	if c.Once.User == nil || c.Once.User.UID != int(nobody.Uid) {
+		t.Fatalf("it runs as %+v", c.Once.User)
 	}
-	proctest.Must(t, c.TakeHold(t.Context(), nil))
+	proctest.Must(t, c.TakeOnce(t.Context(), nil))
 	awaitStat(t, dir, "run, want down")
 }

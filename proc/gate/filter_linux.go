@@ -121,7 +121,7 @@ type change int
 
 const (
 	filtered change = 1 << iota
-	deafened
+	ttlRequired
 	// undelayed means that TCP_NODELAY was off.
 	undelayed
 )
@@ -137,7 +137,7 @@ func (changes change) undo(fd int) {
 	if changes&filtered != 0 {
 		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0)
 	}
-	if changes&deafened != 0 {
+	if changes&ttlRequired != 0 {
 		_ = requireTTL(fd, 0)
 	}
 	if changes&undelayed != 0 {
@@ -182,7 +182,7 @@ func (r remote) filter(program []unix.SockFilter) (undo func(), err error) {
 func holdData(connection remote) (undo func(), err error) {
 	undo, err = connection.filter(dataFilter)
 	if errors.Is(err, errors.ErrUnsupported) {
-		return connection.deafen()
+		return connection.dropByTTL()
 	}
 	return undo, err
 }

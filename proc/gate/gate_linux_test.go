@@ -127,7 +127,7 @@ func TestRulesOutlastTheListenerAndLetSoftstopAndOtherAddressesThrough(t *testin
 func TestAHeldConnectionGetsItsAnswerAndItsNextRequestWaits(t *testing.T) {
 	t.Parallel()
 	t.Run("filter", func(t *testing.T) { holdNext(t, holdData, 16<<20) })
-	t.Run("deaf", func(t *testing.T) { holdNext(t, remote.deafen, 4<<10) })
+	t.Run("by TTL", func(t *testing.T) { holdNext(t, remote.dropByTTL, 4<<10) })
 }
 
 func holdNext(t *testing.T, hold func(remote) (func(), error), answer int64) {

@@ -71,7 +71,8 @@ func remember(socket remote, changes change) (forget func(), err error) {
 		keeper.Lock()
 		defer keeper.Unlock()
 		fmt.Fprintln(keeper.orders, socket.id)
-		if keeper.filters--; keeper.filters == 0 {
+		keeper.filters--
+		if keeper.filters == 0 {
 			_ = keeper.cmd.Process.Kill()
 			_ = keeper.cmd.Wait()
 			keeper.cmd = nil

@@ -70,7 +70,7 @@ func listenBeside(listener proc.Socket, address unix.Sockaddr) (fd int, err erro
 	for _, step := range []func() error{
 		func() error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) },
 		func() error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) },
-		func() error { return requireTTL(fd, deafTTL) },
+		func() error { return requireTTL(fd, unreachableTTL) },
 		func() error { return unix.Bind(fd, address) },
 		func() error { return unix.Listen(fd, 0) },
 		func() error { return setProgram(fd, unix.SO_ATTACH_REUSEPORT_CBPF, chooseSecond) },

@@ -80,7 +80,7 @@ func PlanHeading(plan event.Plan, expected estimate.Estimate) string {
 	worst := MS(plan.WorstMS) + " at worst"
 	switch {
 	case expected.TotalMS > 0:
-		heading += ", " + About(expected.TotalMS) + words.Aside(worst)
+		heading += ", " + about(expected.TotalMS) + words.Aside(worst)
 	case plan.WorstMS > 0:
 		heading += ", " + worst
 	}
@@ -96,8 +96,8 @@ func Pace(plan event.Plan) string {
 	return pace
 }
 
-// About writes a time that is only expected.
-func About(ms int64) string {
+// about writes a time that is only expected.
+func about(ms int64) string {
 	if ms < 1000 {
 		return "under 1s"
 	}

@@ -10,9 +10,6 @@ import (
 	"softstop.example/softstop/orchestrate/words"
 )
 
-// Unsafe reports whether a character could move the cursor, start an escape or reorder the text around it.
-func Unsafe(r rune) bool { return words.Unsafe(r) }
-
 // Clean makes one harmless line of any text.
 func Clean(s string) string { return words.Clean(s) }
 

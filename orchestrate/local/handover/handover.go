@@ -57,7 +57,7 @@ type Handover struct {
 	pauseEnds time.Time
 	cancel    context.CancelFunc
 	watching  sync.WaitGroup
-	clients   clients
+	requests  requestCounter
 
 	mu sync.Mutex
 	// expires is zero until the old process has been asked to stop.
@@ -142,15 +142,15 @@ func (h *Handover) interval() time.Duration {
 }
 
 func (h *Handover) watch(ctx context.Context) {
-	h.clients.open(h.Listeners)
-	defer h.clients.close()
+	h.requests.open(h.Listeners)
+	defer h.requests.close()
 	if h.Rolling {
-		h.clients.noteBefore()
+		h.requests.noteBefore()
 	}
 	for pause(ctx, h.interval()) {
 		h.look()
 		if h.Gate.Outlasts() {
-			h.admitOwn(h.clients.waiting())
+			h.admitOwn(h.requests.waiting())
 		}
 	}
 }
@@ -159,20 +159,20 @@ func (h *Handover) watch(ctx context.Context) {
 func (h *Handover) look() {
 	began := time.Now()
 	missing := h.notListening(began)
-	held := h.Gate.Outlasts()
-	if h.record(began, missing, held) {
+	gated := h.Gate.Outlasts()
+	if h.record(began, missing, gated) {
 		h.Gate.Open()
 	}
 }
 
 // record takes in a look, and reports whether the gate is to open.
-func (h *Handover) record(began time.Time, missing []proc.Socket, held bool) (open bool) {
+func (h *Handover) record(began time.Time, missing []proc.Socket, gated bool) (open bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if began.Before(h.looked) {
 		return false
 	}
-	refused := slices.DeleteFunc(slices.Clone(missing), func(l proc.Socket) bool { return held && l.Path == "" })
+	refused := slices.DeleteFunc(slices.Clone(missing), func(l proc.Socket) bool { return gated && l.Path == "" })
 	if len(refused) > 0 && !h.looked.IsZero() {
 		h.down += began.Sub(h.looked)
 	}
@@ -182,10 +182,10 @@ func (h *Handover) record(began time.Time, missing []proc.Socket, held bool) (op
 		}
 	}
 	h.missing, h.looked = missing, began
-	if held && h.gone && len(missing) == 0 && !h.Checked {
+	if gated && h.gone && len(missing) == 0 && !h.Checked {
 		return true
 	}
-	ranOut := held && !h.expires.IsZero() && began.After(h.expires)
+	ranOut := gated && !h.expires.IsZero() && began.After(h.expires)
 	h.expired = h.expired || ranOut
 	return ranOut
 }
@@ -219,7 +219,7 @@ func (h *Handover) Ready(ctx context.Context, result *engine.Started) {
 		h.awaitListeners(ctx)
 	}
 	if h.Rolling {
-		h.clients.noteHeld()
+		h.requests.noteGated()
 	}
 	h.Close()
 	h.mu.Lock()

@@ -24,20 +24,20 @@ func (l *List) Glance(selection orchestrate.Selection) (listing orchestrate.List
 	if err != nil || len(pids) < crowded {
 		return listing, false
 	}
-	entries, held := make([]*entry, len(pids)), make([][]proc.SocketID, len(pids))
+	entries, open := make([]*entry, len(pids)), make([][]proc.SocketID, len(pids))
 	proc.InParallel(len(pids), func(i int) {
 		const standardThree = 3
 		if procfs.OpenFiles(pids[i]) != standardThree {
-			held[i], _ = l.sys.SocketsOf(pids[i])
+			open[i], _ = l.sys.SocketsOf(pids[i])
 		}
-		if len(held[i]) > 0 {
+		if len(open[i]) > 0 {
 			entries[i] = l.read(pids[i])
 		}
 	})
 	holders := map[proc.SocketID][]int{}
 	for i, e := range entries {
 		l.addWithAncestors(e)
-		for _, id := range held[i] {
+		for _, id := range open[i] {
 			holders[id] = append(holders[id], pids[i])
 		}
 	}

@@ -85,13 +85,13 @@ func (c composition) isLink(p *proc.Process) bool {
 }
 
 func (c composition) markListeners() {
-	held := map[int][]proc.Socket{}
+	byHolder := map[int][]proc.Socket{}
 	for _, s := range c.sockets.listeners {
 		for _, pid := range c.sockets.holders[s.ID] {
-			held[pid] = append(held[pid], s)
+			byHolder[pid] = append(byHolder[pid], s)
 		}
 	}
-	for pid, listeners := range held {
+	for pid, listeners := range byHolder {
 		if row := c.made[pid]; row != nil {
 			row.Ports = portsByUse(listeners, c.sockets.clients)
 			hasPath := slices.ContainsFunc(listeners, func(s proc.Socket) bool { return s.Path != "" })

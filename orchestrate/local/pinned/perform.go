@@ -63,10 +63,10 @@ func (s *System) stopBySupervisor(ctx context.Context) error {
 // once is the guard that keeps a supervisor from starting the target again.
 type once struct{ *supervisor.Control }
 
-func (o once) Take(ctx context.Context) error { return o.TakeHold(ctx, func(string) {}) }
+func (o once) Take(ctx context.Context) error { return o.TakeOnce(ctx, func(string) {}) }
 
 func (o once) Release(_ context.Context, gone bool) {
 	if !gone {
-		o.LetGo()
+		o.ReleaseOnce()
 	}
 }

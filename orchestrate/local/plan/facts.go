@@ -59,8 +59,8 @@ func supervisorFacts(c *supervisor.Control, hasChildren bool) *policy.Supervisor
 		Name: c.Name, Settings: c.Settings, StopsAfterExit: c.StopsAfterExit, KillsAfter: c.KillsAfter, CutsAfter: c.CutsAfter,
 		Notified: c.Unit != nil && c.Unit.Notified, Launched: c.Launcher != nil, HasChildren: hasChildren, Warnings: c.Warnings,
 	}
-	if c.Hold != nil {
-		facts.Once = &policy.Take{Words: words(c.Hold, "once"), Guard: policy.Once, Required: true}
+	if c.Once != nil {
+		facts.Once = &policy.Take{Words: words(c.Once, "once"), Guard: policy.Once, Required: true}
 	}
 	if c.Stop != nil {
 		facts.Stop = &policy.SupervisorStop{Words: words(c.Stop, "stop")}

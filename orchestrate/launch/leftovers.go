@@ -31,12 +31,12 @@ func (w *wait) orphaned() error {
 	case time.Since(w.exitedAt) < handOver:
 		return nil
 	}
-	var hasHeirs bool
-	proc.Look(func(table *proc.Table) { hasHeirs = w.hasHeirs(table) })
+	var hasLeftovers bool
+	proc.WithFreshTable(func(table *proc.Table) { hasLeftovers = w.hasLeftovers(table) })
 	switch {
-	case !hasHeirs && w.findErr == nil:
+	case !hasLeftovers && w.findErr == nil:
 		return fmt.Errorf("%w, and left nothing that its selectors (%s) find", errEnded, w.Selector)
-	case !hasHeirs:
+	case !hasLeftovers:
 		return w.findErr
 	case w.unready != nil && !w.readyAt.IsZero() && time.Since(w.readyAt) >= findPatience:
 		return fmt.Errorf("it is ready, but %w", w.obstacle())
@@ -44,10 +44,10 @@ func (w *wait) orphaned() error {
 	return nil
 }
 
-// hasHeirs reports whether the command may have left something behind. Servers wipe their environment and supervisors
+// hasLeftovers reports whether the command may have left something behind. Servers wipe their environment and supervisors
 // pass none on, so until the service has been seen, whatever was born in the command's time and is not known to be
 // another's counts as well.
-func (w *wait) hasHeirs(table *proc.Table) bool {
+func (w *wait) hasLeftovers(table *proc.Table) bool {
 	found, _ := table.Scan(func(p *proc.Process) bool {
 		if w.predatesOrigin(p) || !p.Running() || table.Protected(p) != "" {
 			return false

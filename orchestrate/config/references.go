@@ -19,7 +19,7 @@ type references struct {
 	unrecognisable []reference
 }
 
-func (r *reader) link(f *File, refs references) {
+func (r *reader) checkReferences(f *File, refs references) {
 	profiles := builtinNames()
 	for _, p := range f.Profiles {
 		profiles = append(profiles, p.Name)

@@ -2,26 +2,7 @@ package proc
 
 import (
 	"slices"
-	"sync"
-	"time"
 )
-
-var shared struct {
-	sync.Mutex
-	table *Table
-}
-
-// Look calls ask with a table that was begun after this call. Callers that come while one table is in use share the
-// next, so that a hundred starts do not make a hundred scans.
-func Look(ask func(*Table)) {
-	asked := time.Now()
-	shared.Lock()
-	defer shared.Unlock()
-	if shared.table == nil || !shared.table.began.After(asked) {
-		shared.table = NewTable(Default())
-	}
-	ask(shared.table)
-}
 
 // TableUnder begins a look in which names, patterns and ports match only a process and its descendants. Its cost does
 // not grow with the host.

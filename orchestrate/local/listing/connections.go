@@ -8,11 +8,11 @@ import (
 	"softstop.example/softstop/proc"
 )
 
-// Link is a live connection between two rows of the last listing, neither of which is a part of another.
-type Link struct{ Client, Server orchestrate.Row }
+// Connection is a live connection between two rows of the last listing, neither of which is a part of another.
+type Connection struct{ Client, Server orchestrate.Row }
 
-// Links finds who is connected to whom now, each pair once. It walks the host's descriptors.
-func (l *List) Links() (links []Link) {
+// Connections finds who is connected to whom now, each pair once. It walks the host's descriptors.
+func (l *List) Connections() (connections []Connection) {
 	all, _ := l.sys.Sockets(0, proc.Connections|proc.UnixSockets|proc.UnixPeers)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -28,10 +28,10 @@ func (l *List) Links() (links []Link) {
 		pair := [2]int{client.PID, server.PID}
 		if client.PID != 0 && server.PID != 0 && client.PID != server.PID && !seen[pair] {
 			seen[pair] = true
-			links = append(links, Link{client, server})
+			connections = append(connections, Connection{client, server})
 		}
 	}
-	return links
+	return connections
 }
 
 // isLocalClient reports whether a call comes from this host and asks for a service.
@@ -42,8 +42,8 @@ func isLocalClient(call proc.Call) bool {
 // top returns the row that the holders of a socket are a part of. init holds the sockets that it activates.
 func (l *List) top(holders []int) (row orchestrate.Row) {
 	for _, pid := range holders {
-		if held := l.rowOf(pid); held.PID != 0 && held.Protected == "" {
-			row = held
+		if holder := l.rowOf(pid); holder.PID != 0 && holder.Protected == "" {
+			row = holder
 		}
 	}
 	// The count guards against a loop, which PIDs that are reused between two readings can make.

@@ -8,20 +8,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// deafTTL is more than a packet arrives with, so a socket that requires it drops them all.
-const deafTTL = 255
+// unreachableTTL is more than a packet arrives with, so a socket that requires it drops them all.
+const unreachableTTL = 255
 
 func requireTTL(fd, least int) error {
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_MINHOPCOUNT, least)
 	return unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_MINTTL, least)
 }
 
-// deafen is for a connection that can take no filter. It drops acknowledgements too, so only an answer that fits the
+// dropByTTL is for a connection that can take no filter. It drops acknowledgements too, so only an answer that fits the
 // first window leaves, and none of it may wait for the acknowledgement of its head.
 //
-// A socket that was closed while deaf could never deliver its rest, nor be reached again. So a copy of it is kept until
+// A socket that was closed in this state could never deliver its rest, nor be reached again. So a copy of it is kept until
 // the server has closed its own.
-func (r remote) deafen() (undo func(), err error) {
+func (r remote) dropByTTL() (undo func(), err error) {
 	var kept int
 	err = r.borrow(func(fd int) (err error) {
 		kept, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
@@ -30,7 +30,7 @@ func (r remote) deafen() (undo func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	changes := deafened
+	changes := ttlRequired
 	if on, _ := unix.GetsockoptInt(kept, unix.IPPROTO_TCP, unix.TCP_NODELAY); on == 0 {
 		changes |= undelayed
 	}
@@ -46,7 +46,7 @@ func (r remote) deafen() (undo func(), err error) {
 		close(ended)
 		forget()
 	})
-	if err := errors.Join(unix.SetsockoptInt(kept, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1), requireTTL(kept, deafTTL)); err != nil {
+	if err := errors.Join(unix.SetsockoptInt(kept, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1), requireTTL(kept, unreachableTTL)); err != nil {
 		undo()
 		return nil, err
 	}

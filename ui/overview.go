@@ -16,9 +16,9 @@ import (
 
 const activityEvery = 2 * time.Second
 
-// dossier gathers what is known of one row, for the pane and the details. Details make a plan, so they are asked for
+// overview gathers what is known of one row, for the pane and the details. Details make a plan, so they are asked for
 // once. Only the activity is kept up to date.
-type dossier struct {
+type overview struct {
 	c   *console
 	ctx context.Context
 	row orchestrate.Row
@@ -42,7 +42,7 @@ type activityMsg struct {
 	err      error
 }
 
-func (d *dossier) load(ctx context.Context, delay time.Duration) tea.Cmd {
+func (d *overview) load(ctx context.Context, delay time.Duration) tea.Cmd {
 	d.ctx = ctx
 	ref, name := d.row.Ref, event.Name(d.row.Host, d.row.Name)
 	return tea.Batch(d.watch(delay), after(ctx, delay, func() tea.Msg {
@@ -51,7 +51,7 @@ func (d *dossier) load(ctx context.Context, delay time.Duration) tea.Cmd {
 	}))
 }
 
-func (d *dossier) watch(delay time.Duration) tea.Cmd {
+func (d *overview) watch(delay time.Duration) tea.Cmd {
 	if d.row.PID == 0 {
 		return nil
 	}
@@ -65,7 +65,7 @@ func (d *dossier) watch(delay time.Duration) tea.Cmd {
 	})
 }
 
-func (d *dossier) update(msg tea.Msg) tea.Cmd {
+func (d *overview) update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case detailsMsg:
 		d.details, d.past, d.problem = msg.details, msg.past, msg.err
@@ -93,7 +93,7 @@ func (f factList) lines(indent string, width int) (lines []string) {
 }
 
 // health is in the colour of its state, or "" if there is nothing to judge by.
-func (d *dossier) health() string {
+func (d *overview) health() string {
 	health := d.activity.Health
 	if health.State == orchestrate.Stopping {
 		return warn.Render(string(health.State))
@@ -105,7 +105,7 @@ func (d *dossier) health() string {
 }
 
 // standing is what the row is doing, among whom, and how it last stopped.
-func (d *dossier) standing() (facts factList) {
+func (d *overview) standing() (facts factList) {
 	facts.add("unknown", d.row.Unknown)
 	facts.add("now", text.Progress(d.activity.Progress))
 	facts.add("serves", text.Few(d.details.Serves))
@@ -122,7 +122,7 @@ func (d *dossier) standing() (facts factList) {
 }
 
 // stopping is how the row would be stopped, or why it would not be.
-func (d *dossier) stopping() (facts factList) {
+func (d *overview) stopping() (facts factList) {
 	if d.row.PID != 0 {
 		facts.add("refused", d.details.Refusal)
 	}
@@ -145,7 +145,7 @@ func targetFacts(plan event.Plan, target event.Target) (facts factList) {
 	return append(facts, text.Facts(plan, target)...)
 }
 
-func (d *dossier) process() (facts factList) {
+func (d *overview) process() (facts factList) {
 	facts.add("command", d.row.Command)
 	facts.add("user", d.row.User)
 	if !d.row.Started.IsZero() {

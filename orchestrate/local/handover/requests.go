@@ -17,16 +17,16 @@ import (
 )
 
 const (
-	// TrafficPatience outlasts the 10 s for which nginx leaves out a backend that has failed.
-	TrafficPatience = 15 * time.Second
+	// trafficPatience outlasts the 10 s for which nginx leaves out a backend that has failed.
+	trafficPatience = 15 * time.Second
 	// A server has traffic when it has had steady requests within lately. A balancer's checks alone are fewer.
 	steady, lately = 3, 3 * time.Second
 	// timeWait is how long the kernel remembers a closed connection.
 	timeWait = 60 * time.Second
 )
 
-// clients counts the requests that a server's ports have had lately, roughly, from the connections that can be seen.
-type clients struct {
+// requestCounter counts the requests that a server's ports have had lately, roughly, from the connections that can be seen.
+type requestCounter struct {
 	mu    sync.Mutex
 	diag  *sockdiag.Conn
 	ports []uint16
@@ -36,7 +36,7 @@ type clients struct {
 	old map[netip.AddrPort]bool
 }
 
-func (c *clients) open(listeners []proc.Socket) {
+func (c *requestCounter) open(listeners []proc.Socket) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.ports = nil
@@ -50,7 +50,7 @@ func (c *clients) open(listeners []proc.Socket) {
 	}
 }
 
-func (c *clients) close() {
+func (c *requestCounter) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.diag != nil {
@@ -60,7 +60,7 @@ func (c *clients) close() {
 }
 
 // each visits the connections to the ports, by whichever of their ends are on this host. It needs the lock.
-func (c *clients) each(states sockdiag.States, visit func(client netip.AddrPort, s sockdiag.Socket)) {
+func (c *requestCounter) each(states sockdiag.States, visit func(client netip.AddrPort, s sockdiag.Socket)) {
 	if c.diag == nil {
 		return
 	}
@@ -95,7 +95,7 @@ func requests(s sockdiag.Socket) int {
 	return 0
 }
 
-func (c *clients) noteBefore() {
+func (c *requestCounter) noteBefore() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.before = map[netip.AddrPort]int{}
@@ -103,7 +103,7 @@ func (c *clients) noteBefore() {
 }
 
 // waiting lists the clients on this host that the gate holds.
-func (c *clients) waiting() (sockets []proc.SocketID) {
+func (c *requestCounter) waiting() (sockets []proc.SocketID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.each(sockdiag.Any(sockdiag.SynSent), func(client netip.AddrPort, s sockdiag.Socket) {
@@ -115,8 +115,8 @@ func (c *clients) waiting() (sockets []proc.SocketID) {
 	return sockets
 }
 
-// noteHeld is called just before the gate opens. A balancer sent those that it holds before it knew of the restart.
-func (c *clients) noteHeld() {
+// noteGated is called just before the gate opens. A balancer sent those that it holds before it knew of the restart.
+func (c *requestCounter) noteGated() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.old = map[netip.AddrPort]bool{}
@@ -139,7 +139,7 @@ func (h *Handover) admitOwn(waiting []proc.SocketID) {
 // that has failed. The last of a roll is waited for only if it has refused clients, for the next roll's sake.
 func (h *Handover) AwaitTraffic(ctx context.Context, started *engine.Started) {
 	followed, emit := started.Followed, started.Emit
-	c, had := &h.clients, 0
+	c, had := &h.requests, 0
 	for _, n := range c.before {
 		had += n
 	}
@@ -152,7 +152,7 @@ func (h *Handover) AwaitTraffic(ctx context.Context, started *engine.Started) {
 	}
 	c.open(h.Listeners)
 	defer c.close()
-	ctx, cancel := context.WithTimeout(ctx, TrafficPatience)
+	ctx, cancel := context.WithTimeout(ctx, trafficPatience)
 	defer cancel()
 	note := time.AfterFunc(time.Second, func() { emit(event.Note{Text: "is ready; waiting for its traffic to come back"}) })
 	defer note.Stop()
@@ -161,7 +161,7 @@ func (h *Handover) AwaitTraffic(ctx context.Context, started *engine.Started) {
 			continue
 		}
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			emit(event.Note{Text: "has had no traffic for " + TrafficPatience.String() + ", though it had before; a balancer may still keep it out"})
+			emit(event.Note{Text: "has had no traffic for " + trafficPatience.String() + ", though it had before; a balancer may still keep it out"})
 		}
 		return
 	}
@@ -174,7 +174,7 @@ type sighting struct {
 }
 
 // countNew counts the requests that have come lately. A connection that is reset leaves no trace, so seen keeps them.
-func (c *clients) countNew(seen map[netip.AddrPort]sighting) (count int) {
+func (c *requestCounter) countNew(seen map[netip.AddrPort]sighting) (count int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.each(used, func(client netip.AddrPort, s sockdiag.Socket) {

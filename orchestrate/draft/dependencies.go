@@ -15,10 +15,10 @@ type dependency struct {
 	why string
 }
 
-// link takes the evidence in the order of its strength, since a later dependency is left out if it makes a circle.
+// findDependencies takes the evidence in the order of its strength, since a later dependency is left out if it makes a circle.
 // A connection may last for one request only, and the services of a file are ordered by nothing but depends_on, so a
 // guess is safer than none.
-func link(services []*Service) {
+func findDependencies(services []*Service) {
 	named := map[*Service][]string{}
 	for _, s := range services {
 		named[s] = s.namedPorts()

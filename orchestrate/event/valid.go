@@ -11,8 +11,8 @@ func KnownStage(stage report.Stage) bool {
 	return slices.Contains([]report.Stage{report.Drain, report.Terminate, report.Kill, StartStage}, stage)
 }
 
-// Sound reports whether an event about a target, which another process has made, is safe to count and to draw.
-func Sound(body Body) bool {
+// Valid reports whether an event about a target, which another process has made, is safe to count and to draw.
+func Valid(body Body) bool {
 	switch body := body.(type) {
 	case Stage:
 		return KnownStage(body.Stage) && body.LeftMS >= 0
