@@ -50,7 +50,7 @@ func startBroker(t *testing.T, kind string) (broker *app, port int) {
 		broker = service(t, "org.apache.zookeeper.server.ZooKeeperServerMain", dir+"/zoo.cfg")
 	default:
 		broker = service(t, "com.acme.Brokers", map[string]string{"jms": "activemq", "rabbit": "amqp"}[kind], port)
-		broker.Await(t, "ready\n")
+		broker.ready()
 	}
 	proctest.Eventually(t, "it listens", func() bool { return proctest.Listens(port) })
 	return broker, port
@@ -157,13 +157,13 @@ func TestGRPCServerFailsNoCall(t *testing.T) {
 	takeTurn(t)
 	port := proctest.Port(t)
 	server := start(t, javatest.Service(t, 17, "com.acme.Calls", "grpcServer", port))
-	clients := service(t, "com.acme.Calls", "grpcClients", port)
+	clients := service(t, "com.acme.Calls", "grpcClients", port).ready()
 	server.accepts(8, "call")
 	server.callOff(syscall.SIGINT, "call", func() {})
 	server.accepts(16, "call")
 	server.drains()
 	losesNothing(t, server)
-	next := service(t, "com.acme.Calls", "grpcServer", port)
+	next := service(t, "com.acme.Calls", "grpcServer", port).ready()
 	clients.noCallFails()
 	if thorough {
 		clients.killFails(next)
@@ -176,9 +176,9 @@ func TestDubboProviderHandsOverWithNoCallFailed(t *testing.T) {
 	zookeeper, registry := startBroker(t, "zookeeper")
 	first := service(t, "com.acme.Calls", "dubboServer", proctest.Port(t), registry)
 	second := service(t, "com.acme.Calls", "dubboServer", proctest.Port(t), registry)
-	first.Await(t, "ready\n")
-	second.Await(t, "ready\n")
-	clients := service(t, "com.acme.Calls", "dubboClients", 0, registry)
+	first.ready()
+	second.ready()
+	clients := service(t, "com.acme.Calls", "dubboClients", 0, registry).ready()
 	first.accepts(8, "call")
 	first.callOff(syscall.SIGINT, "call", func() {})
 	first.accepts(16, "call")

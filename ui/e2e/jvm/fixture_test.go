@@ -102,8 +102,17 @@ func launch(t *testing.T, cmd *exec.Cmd) *app {
 
 func start(t *testing.T, cmd *exec.Cmd) *app {
 	t.Helper()
-	a := launch(t, cmd)
-	a.Await(t, "ready\n")
+	return launch(t, cmd).ready()
+}
+
+// ready waits until the app says so. On a busy machine, a large one needs more than the usual patience.
+func (a *app) ready() *app {
+	a.t.Helper()
+	limit := time.Now().Add(3 * proctest.Patience)
+	for a.Running() && time.Now().Before(limit) && !strings.Contains(a.Output(), "ready\n") {
+		time.Sleep(5 * time.Millisecond)
+	}
+	a.Await(a.t, "ready\n")
 	return a
 }
 

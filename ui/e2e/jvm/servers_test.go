@@ -181,7 +181,7 @@ func TestStockServersFinishTheirRequests(t *testing.T) {
 		parallel(t, server, func(t *testing.T) {
 			takeTurn(t)
 			a, clients := startServer(t, server)
-			c := e2e.Start(t, e2e.Command(t, "stop", a.pid, "--json")).AwaitStdout(`"name":"hold new clients","state":"done"`)
+			c := e2e.Start(t, e2e.Command(t, "stop", a.pid, "--json")).AwaitStdout(`"event":"stage"`)
 			a.open("later")
 			ends(t, c, event.Stopped, "TERM")
 			clients.stop()

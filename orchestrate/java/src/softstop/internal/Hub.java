@@ -165,6 +165,7 @@ final class Hub extends Thread implements BiConsumer<String, Object> {
     @Override
     public void run() {
         long next = 0;
+        long costBefore = 0;
         while (true) {
             long serving;
             synchronized (lock) {
@@ -184,9 +185,12 @@ final class Hub extends Thread implements BiConsumer<String, Object> {
             } catch (RuntimeException | Error e) {
                 // Such as running out of memory. It must not reach the app's handler, which may end the JVM.
             }
-            // On a JVM with very many threads, reading slows down rather than take over a core.
+            // On a JVM with very many threads, reading slows down rather than take over a core. One slow pass,
+            // such as the first, which loads classes, is no sign of that.
+            long cost = Clock.now() - start;
             long tick = phase.equals(Messages.RUNNING) ? RUNNING_TICK : STOPPING_TICK;
-            next = Clock.now() + Math.min(LONGEST_TICK, Math.max(tick, 10 * (Clock.now() - start)));
+            next = Clock.now() + Math.min(LONGEST_TICK, Math.max(tick, 10 * Math.min(cost, costBefore)));
+            costBefore = cost;
             synchronized (lock) {
                 served = serving;
                 stalled = false;
