@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"sync"
 	"time"
 
@@ -48,3 +49,6 @@ func viewOf(pid int, s procfs.Status) inside.View {
 
 // Network returns 0, since all processes share one network.
 func Network(int) int { return 0 }
+
+// CopyDescriptor needs Linux.
+func CopyDescriptor(int, int) (int, error) { return -1, errors.ErrUnsupported }

@@ -164,3 +164,13 @@ func (w *watcher) run() {
 		}
 	}
 }
+
+// CopyDescriptor gets another process's open file, with just the access that it has to it.
+func CopyDescriptor(pid, fd int) (int, error) {
+	process, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(process)
+	return unix.PidfdGetfd(process, fd, 0)
+}

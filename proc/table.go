@@ -107,6 +107,26 @@ func (t *Table) ChildrenOf(p *Process) (children []*Process) {
 	return children
 }
 
+// WithDescendants lists a process and all that runs under it, parents first.
+func (t *Table) WithDescendants(top *Process) []*Process {
+	return t.descend(top, func(*Process) bool { return true })
+}
+
+// TreeOf is WithDescendants without what runs under init, a shell or a supervisor, which is other people's work.
+func (t *Table) TreeOf(main *Process) []*Process {
+	return t.descend(main, func(p *Process) bool { return p.PID != 1 && !p.Kind().Hosts() })
+}
+
+func (t *Table) descend(top *Process, into func(*Process) bool) []*Process {
+	list := []*Process{top}
+	for i := 0; i < len(list); i++ {
+		if into(list[i]) {
+			list = append(list, t.ChildrenOf(list[i])...)
+		}
+	}
+	return list
+}
+
 // Youth is the age below which a start time alone does not tell a process from an earlier one with its PID.
 const Youth = 2 * time.Second
 

@@ -29,7 +29,8 @@ func killOnTime() {
 		exits, deadlines := killThousand()
 		var late []time.Duration
 		for pid, exit := range exits {
-			if late = append(late, exit.Sub(deadlines[pid])); exit.Before(deadlines[pid]) {
+			late = append(late, exit.Sub(deadlines[pid]))
+			if exit.Before(deadlines[pid]) {
 				early++
 			}
 		}

@@ -32,7 +32,8 @@ func added(workers, inOrder int, command func(group) string) func() sample {
 		line := command(pids)
 		s := timed("", strings.Fields(line)...)
 		pids.gone()
-		if s.took -= time.Duration(inOrder) * lingerMS * time.Millisecond; s.took < 0 {
+		s.took -= time.Duration(inOrder) * lingerMS * time.Millisecond
+		if s.took < 0 {
 			fail("%s did not wait for the workers", line)
 		}
 		return s

@@ -67,10 +67,12 @@ func record(softstop string) error {
 	for _, line := range script {
 		for looked := 0; looked < line.look; {
 			time.Sleep(frameEvery)
-			if film.frames++; film.frames > limit {
+			film.frames++
+			if film.frames > limit {
 				return fmt.Errorf("the demo never showed %q", line.await)
 			}
-			if film.shoot(screen); strings.Contains(screen.Render(), line.await) {
+			film.shoot(screen)
+			if strings.Contains(screen.Render(), line.await) {
 				looked++
 			}
 		}

@@ -75,7 +75,8 @@ func (f *film) draw(x, y int, run string, look uv.Cell) {
 	}
 	words := strings.TrimLeft(run, " ")
 	x += (len(run) - len(words)) * cellWidth
-	if words = strings.TrimRight(words, " "); words != "" {
+	words = strings.TrimRight(words, " ")
+	if words != "" {
 		f.add(`%s<text x="%d" y="%d" textLength="%d" fill="%s"%s>%s</text>`,
 			band, x, y+15, ansi.StringWidth(words)*cellWidth, colour, weight, strings.ReplaceAll(html.EscapeString(words), " ", "\u00a0"))
 	}

@@ -71,7 +71,8 @@ func checkTrust(path string, file *os.File) error {
 
 func checkOwner(path string, info fs.FileInfo) error {
 	owner, self := int(info.Sys().(*syscall.Stat_t).Uid), os.Geteuid()
-	if owner == 0 || owner == self || self == 0 && os.Getenv("SUDO_UID") == strconv.Itoa(owner) {
+	calledSudo := self == 0 && os.Getenv("SUDO_UID") == strconv.Itoa(owner)
+	if owner == 0 || owner == self || calledSudo {
 		return nil
 	}
 	return fault.New("%s holds commands, and belongs to another user, %s", path, proc.UserName(owner)).

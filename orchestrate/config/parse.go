@@ -92,12 +92,14 @@ func (r *reader) service(e entry, refs *references) *Service {
 			})
 		},
 		"hosts": func(e entry) {
-			if s.Hosts, s.Elsewhere = r.words(e, r.checkHost), true; len(s.Hosts) == 0 {
+			s.Hosts, s.Elsewhere = r.words(e, r.checkHost), true
+			if len(s.Hosts) == 0 {
 				r.fail(e.at, "hosts is empty").try("name a host, or remove the key for a service on this machine")
 			}
 		},
 		"profile": func(e entry) {
-			if s.Profile = r.line(e); strings.EqualFold(s.Profile, NoProfile) {
+			s.Profile = r.line(e)
+			if strings.EqualFold(s.Profile, NoProfile) {
 				s.Profile = NoProfile
 			} else {
 				refs.profiles = append(refs.profiles, reference{s.Name, s.Profile, e.value})

@@ -120,7 +120,8 @@ func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag(
 // follow resolves an alias, and counts the value.
 func (r *reader) follow(n *yaml.Node) *yaml.Node {
 	target := cmp.Or(n.Alias, n)
-	if r.values += 1 + len(target.Value)/64; r.values > maxValues && r.err == nil {
+	r.values += 1 + len(target.Value)/64
+	if r.values > maxValues && r.err == nil {
 		r.fail(n, "the file has over %d values once its aliases are expanded", maxValues).try("split it into several files")
 	}
 	return target
@@ -198,7 +199,8 @@ func (r *reader) items(e entry) (list []entry) {
 		return []entry{e}
 	}
 	for _, n := range e.value.Content {
-		if list = append(list, entry{e.key, n, r.follow(n)}); r.err != nil {
+		list = append(list, entry{e.key, n, r.follow(n)})
+		if r.err != nil {
 			return nil
 		}
 	}

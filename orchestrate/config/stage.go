@@ -87,7 +87,8 @@ func (r *reader) actions(e entry) (list []Action) {
 				r.fail(item.at, "an action is empty").try("give it signal, exec or http")
 			}
 		}
-		if list = append(list, a); r.err != nil {
+		list = append(list, a)
+		if r.err != nil {
 			return nil
 		}
 	}
@@ -155,7 +156,8 @@ func parseMethod(text string) (string, error) {
 // parseURL leaves the URL out of its error, since it may hold a password.
 func parseURL(text string) (string, error) {
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsFunc(text, unicode.IsSpace) {
+	isHTTP := err == nil && (u.Scheme == "http" || u.Scheme == "https")
+	if !isHTTP || u.Hostname() == "" || strings.ContainsFunc(text, unicode.IsSpace) {
 		return "", fault.New("this is not an http or https URL").Try("write it whole and with no spaces, as in http://127.0.0.1:8080/path")
 	}
 	return text, nil

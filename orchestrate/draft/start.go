@@ -117,7 +117,8 @@ func (s *Service) ownVariables() map[string]string {
 	for _, entry := range s.original.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		ofSession := slices.ContainsFunc(sessionVariables, func(known string) bool {
-			return name == known || known != "_" && strings.HasSuffix(known, "_") && strings.HasPrefix(name, known)
+			isPrefix := known != "_" && strings.HasSuffix(known, "_")
+			return name == known || isPrefix && strings.HasPrefix(name, known)
 		})
 		switch {
 		case ofSession || slices.Contains(given, entry):

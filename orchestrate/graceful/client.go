@@ -58,7 +58,8 @@ func (s snapshot) since(old snapshot) (changes []report.Message) {
 	for i, h := range s.hooks {
 		if i < len(old.hooks) {
 			was := old.hooks[i]
-			if was.MS = h.MS; was == h {
+			was.MS = h.MS
+			if was == h {
 				continue
 			}
 		}
@@ -120,7 +121,8 @@ func (c *client) read(from io.Reader) {
 		if !overlong && json.Unmarshal(line, &m) == nil {
 			c.obey(m)
 		}
-		if overlong = errors.Is(err, bufio.ErrBufferFull); err != nil && !overlong {
+		overlong = errors.Is(err, bufio.ErrBufferFull)
+		if err != nil && !overlong {
 			return
 		}
 	}

@@ -141,7 +141,8 @@ func (a *App) drainAdvance() func() bool {
 			if !known {
 				was = mark{p.Completed, backlog}
 			}
-			advanced = advanced || backlog < was.lowest || p.State != report.Open && p.Completed > was.completed
+			completedMore := p.State != report.Open && p.Completed > was.completed
+			advanced = advanced || backlog < was.lowest || completedMore
 			marks[p.Name] = mark{p.Completed, min(was.lowest, backlog)}
 		}
 		return advanced

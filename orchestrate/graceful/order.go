@@ -42,7 +42,8 @@ func (s *step) String() string {
 }
 
 func (s *step) waitsFor(other *step) bool {
-	return other.kind < s.kind || other.kind == s.kind && other.phase < s.phase || slices.Contains(s.after, other.name)
+	earlierPhase := other.kind == s.kind && other.phase < s.phase
+	return other.kind < s.kind || earlierPhase || slices.Contains(s.after, other.name)
 }
 
 // An Order places a hook among hooks, or a pool among pools.

@@ -97,7 +97,8 @@ func (s *server) follow(conn net.Conn, state http.ConnState) {
 	if c.state == http.StateActive {
 		s.busy--
 	}
-	if c.state = state; state == http.StateActive {
+	c.state = state
+	if state == http.StateActive {
 		s.busy++
 	}
 	if state == http.StateClosed || state == http.StateHijacked {

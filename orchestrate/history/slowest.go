@@ -47,7 +47,8 @@ func slowest(events []event.Event) []Span {
 		}
 		about, text := e.Subject()
 		state := report.State(text)
-		if about.Kind != "pool" && about.Kind != "hook" || state == report.Open || state == report.Pending {
+		isWork := about.Kind == "pool" || about.Kind == "hook"
+		if !isWork || state == report.Open || state == report.Pending {
 			continue
 		}
 		at := slices.IndexFunc(of[e.ID], func(t *timed) bool { return t.Kind == about.Kind && t.Name == about.Name })
@@ -60,13 +61,15 @@ func slowest(events []event.Event) []Span {
 		if hook, ok := e.Body.(event.Hook); ok && hook.MS > 0 {
 			t.began = e.Time.Add(-time.Duration(hook.MS) * time.Millisecond)
 		}
-		if t.State = state; state == report.Done || state == report.Failed || state == report.Timeout {
+		t.State = state
+		if state == report.Done || state == report.Failed || state == report.Timeout {
 			t.end(e.Time)
 		}
 	}
 	var spans []Span
 	for _, t := range all {
-		if t.end(events[len(events)-1].Time); t.MS > 0 {
+		t.end(events[len(events)-1].Time)
+		if t.MS > 0 {
 			spans = append(spans, t.Span)
 		}
 	}

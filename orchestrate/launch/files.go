@@ -207,7 +207,8 @@ func (s Service) Tidy() {
 	}
 	p := s.prepare()
 	old := proc.Read(proc.Default(), p.note.PID)
-	if p.note.Start == nil || !p.note.Start.WrotePidfile || old.Running() && p.note.IsOf(old) {
+	ours := p.note.Start != nil && p.note.Start.WrotePidfile
+	if !ours || old.Running() && p.note.IsOf(old) {
 		return
 	}
 	if text, _ := p.as.ReadFile(path, 32); string(text) != fmt.Sprintln(p.note.PID) {

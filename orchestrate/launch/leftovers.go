@@ -65,7 +65,8 @@ func (w *wait) hasLeftovers(table *proc.Table) bool {
 func (w *wait) isAnothers(table *proc.Table, p *proc.Process) bool {
 	anothers := func(pid int) bool {
 		owner, known := owners.Load(pid)
-		return known && owner != w || pid == os.Getpid() && pid != 1
+		otherStart, softstop := known && owner != w, pid == os.Getpid() && pid != 1
+		return otherStart || softstop
 	}
 	line := append(table.Ancestors(p), p)
 	return anothers(p.Session()) || slices.ContainsFunc(line, func(up *proc.Process) bool { return anothers(up.PID) })

@@ -92,7 +92,9 @@ func holdsWhatItStarts(unit string, underUser bool) bool {
 	}
 	out, _ := exec.CommandContext(ctx, "systemctl", args...).Output()
 	has := func(line string) bool { return strings.Contains(string(out), line+"\n") }
-	return (has("Type=forking") || has("RemainAfterExit=yes")) && (has("ActiveState=activating") || has("ActiveState=reloading"))
+	outlastsCommand := has("Type=forking") || has("RemainAfterExit=yes")
+	starting := has("ActiveState=activating") || has("ActiveState=reloading")
+	return outlastsCommand && starting
 }
 
 // command returns what runs a service in a new scope, or no command.

@@ -92,7 +92,7 @@ func (o *Original) takeOutput(fd int, tree []*proc.Process) (stream, error) {
 // takeDescriptor takes the descriptor itself, since root may have opened a log that the process's user could not. Where only a
 // debugger may do that, the file is opened again as that user.
 func (o *Original) takeDescriptor(fd, flag int) (stream, error) {
-	own, err := copyDescriptor(o.Process.PID, fd)
+	own, err := proc.CopyDescriptor(o.Process.PID, fd)
 	if err != nil {
 		err = inside.View{User: o.User}.Do(func(string) (err error) {
 			own, err = unix.Open(procfs.Path(o.Process.PID, fmt.Sprint("fd/", fd)), flag|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)

@@ -18,5 +18,3 @@ func ownExecutable() (string, error) { return os.Executable() }
 func (*surroundings) take() {}
 
 func (*rights) take() error { return errors.ErrUnsupported }
-
-func copyDescriptor(int, int) (int, error) { return -1, errors.ErrUnsupported }

@@ -55,13 +55,3 @@ func (r *rights) take() error {
 	}
 	return nil
 }
-
-// copyDescriptor gets another process's open file, with just the access that it has to it.
-func copyDescriptor(pid, fd int) (int, error) {
-	process, err := unix.PidfdOpen(pid, 0)
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(process)
-	return unix.PidfdGetfd(process, fd, 0)
-}

@@ -45,7 +45,7 @@ func (h *Host) addStatus(ctx context.Context, finder *find.Finder, rows []orches
 	for i := range rows {
 		var tree []*proc.Process
 		if rows[i].PID != 0 {
-			tree = listing.Tree(finder.Table, finder.Get(rows[i].PID))
+			tree = finder.TreeOf(finder.Get(rows[i].PID))
 			servers[i].Listeners = addSockets(&rows[i], finder.Network, tree)
 		}
 		servers[i].Members = func() []*proc.Process { return tree }

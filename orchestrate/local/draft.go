@@ -8,7 +8,6 @@ import (
 	"softstop.example/softstop/orchestrate"
 	"softstop.example/softstop/orchestrate/draft"
 	"softstop.example/softstop/orchestrate/find"
-	"softstop.example/softstop/orchestrate/local/listing"
 	"softstop.example/softstop/orchestrate/supervisor"
 	"softstop.example/softstop/proc"
 )
@@ -36,7 +35,7 @@ func (h *Host) Draft(ctx context.Context, selection orchestrate.Selection) (serv
 			leftOut = append(leftOut, fmt.Sprintf("%s (%d): %s", row.Name, row.PID, why))
 			continue
 		}
-		r := draft.Running{Name: row.Name, Tree: listing.Tree(finder.Table, main)}
+		r := draft.Running{Name: row.Name, Tree: finder.TreeOf(main)}
 		if listed, ok := h.list.Row(row.Ref); ok {
 			r.Ports = listed.Ports
 		}

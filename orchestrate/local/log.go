@@ -12,7 +12,6 @@ import (
 	"softstop.example/softstop/orchestrate/event"
 	"softstop.example/softstop/orchestrate/find"
 	"softstop.example/softstop/orchestrate/launch"
-	"softstop.example/softstop/orchestrate/local/listing"
 	"softstop.example/softstop/orchestrate/logs"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
@@ -81,7 +80,7 @@ func (h *Host) rememberLogs(targets []event.Target) {
 
 // logOf prefers the log that the file names, and then what the process has open.
 func logOf(finder *find.Finder, main *proc.Process, service *config.Service) (logs.Place, error) {
-	place, err := logs.Find(finder.Table, listing.Tree(finder.Table, main))
+	place, err := logs.Find(finder.Table, finder.TreeOf(main))
 	if service == nil || service.Log == "" || service.Log == os.DevNull {
 		return place, err
 	}

@@ -75,8 +75,9 @@ func (r *rotating) next(context.Context) (lines []string, more bool, err error) 
 		if left {
 			return lines, true, nil
 		}
-		isLast := i == len(r.opened)-1
-		if (ended && !r.sawEnd) || (!isLast && r.opened[i+1].size() > 0) {
+		justEnded := ended && !r.sawEnd
+		movedOn := i+1 < len(r.opened) && r.opened[i+1].size() > 0
+		if justEnded || movedOn {
 			lines = append(lines, g.giveUpLine()...)
 		}
 	}

@@ -255,7 +255,8 @@ func (f *fitting) gunicornFile(key, given string) (string, error) {
 	if given == "" && errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
-	if python.topLevel = false; value == "" && err == nil {
+	python.topLevel = false
+	if value == "" && err == nil {
 		if nested, _ := f.setting(python, name, key); nested != "" {
 			err = errors.New("it is set inside a block")
 		}

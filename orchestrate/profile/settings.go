@@ -41,11 +41,13 @@ func (f *files) abs(name string) string {
 }
 
 func (f *files) read(name string) (string, error) {
-	if f.opened++; f.opened > maxFiles || f.bytes > maxConfigBytes {
+	f.opened++
+	if f.opened > maxFiles || f.bytes > maxConfigBytes {
 		return "", errTooMuch
 	}
 	text, err := f.p.View().ReadFile(f.abs(name), int64(maxConfigBytes-f.bytes+1))
-	if f.bytes += len(text); f.bytes > maxConfigBytes {
+	f.bytes += len(text)
+	if f.bytes > maxConfigBytes {
 		return "", errTooMuch
 	}
 	f.texts = append(f.texts, strings.TrimPrefix(string(text), "\ufeff"))
@@ -58,7 +60,8 @@ func (f *files) glob(pattern string) (found []string) {
 	if !strings.ContainsAny(base, "*?[") {
 		return []string{pattern}
 	}
-	if f.opened++; f.opened > maxFiles {
+	f.opened++
+	if f.opened > maxFiles {
 		return nil
 	}
 	folder, err := f.p.View().Open(dir, os.O_RDONLY, fs.ModeDir)

@@ -32,7 +32,8 @@ func (f *fitting) uwsgi() {
 
 func (f *fitting) uwsgiDrain(set uwsgiOptions) (config.Action, bool) {
 	for _, name := range set["master-fifo"] {
-		if name = f.abs(name); f.listensAt(name) {
+		name = f.abs(name)
+		if f.listensAt(name) {
 			return config.Action{FIFO: &config.FIFO{Path: name, Text: "q"}}, true
 		}
 	}

@@ -120,7 +120,9 @@ func (t *Traffic) awaited(view traffic.View) (busy []traffic.Connection) {
 			// Where there is traffic, a client that has only just connected is slow, and not idle.
 			waits = c.Unused && t.wait.wasBusy && c.Silence < time.Second
 		case traffic.Opaque:
-			waits = until == config.Answered && clients.Busy || opaqueMayWork && c.Silence < opaquePatience
+			isWork := until == config.Answered && clients.Busy
+			mayBeWork := opaqueMayWork && c.Silence < opaquePatience
+			waits = isWork || mayBeWork
 		}
 		if waits || until == config.NoConnections {
 			busy = append(busy, c)
@@ -159,7 +161,9 @@ func (w *wait) followFirst(busy []traffic.Connection, view traffic.View) {
 		if c.Key == 0 && view.Answered >= w.firstCount {
 			continue
 		}
-		if among && (!answered || c.Kind == traffic.Download) && c.Answers <= request.answers+1 {
+		unfinished := !answered || c.Kind == traffic.Download
+		sameRequest := c.Answers <= request.answers+1
+		if among && unfinished && sameRequest {
 			request.answering = c.Kind == traffic.Download
 			left[c.Key] = request
 		}

@@ -81,7 +81,8 @@ func (f *finishing) showsWrite(r reading) bool {
 	}
 	// A file that is opened for each write shows only in the counters, and so does a runtime that wakes itself.
 	bytes := r.Bytes - r.Logged - f.unlogged
-	wakeUps := bytes <= calls || r.EventFD && bytes%8 == 0 && bytes <= 8*calls
+	fitsEventFD := r.EventFD && bytes%8 == 0 && bytes <= 8*calls
+	wakeUps := bytes <= calls || fitsEventFD
 	return calls > 0 && !wakeUps
 }
 

@@ -74,7 +74,10 @@ func (*Retirement) Release(context.Context, bool) {}
 func (r *Retirement) retire(view traffic.View) (waits bool) {
 	for _, c := range view.Connections {
 		state, last := r.known[c.ID], view.At.Add(-c.Silence)
-		counts := state == nil && (c.Kind == traffic.Request || c.Kind == traffic.Idle) || state != nil && !state.spared
+		counts := c.Kind == traffic.Request || c.Kind == traffic.Idle
+		if state != nil {
+			counts = !state.spared
+		}
 		if counts && state != nil && state.unsent > 0 {
 			last = view.At
 		}
@@ -85,7 +88,8 @@ func (r *Retirement) retire(view traffic.View) (waits bool) {
 	retirer, nothingInFlight := gate.NewRetirer(r.Traffic.members()), view.InFlight() == 0
 	for _, c := range view.Connections {
 		// One that has had a single answer may be a websocket or a slow stream, and is left until the last.
-		keptAlive := c.Reused || c.Answers > 1 || c.Kind == traffic.Idle && nothingInFlight && c.Silence < recently
+		justAnswered := c.Kind == traffic.Idle && nothingInFlight && c.Silence < recently
+		keptAlive := c.Reused || c.Answers > 1 || justAnswered
 		betweenAnswers := c.Kind == traffic.Idle || c.Kind == traffic.Request
 		if r.known[c.ID] == nil && keptAlive && betweenAnswers {
 			r.known[c.ID] = &retiring{spared: retirer.Delay(c.ID, true) != nil}

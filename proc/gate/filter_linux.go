@@ -40,7 +40,7 @@ func Means(pid int) (outlasts bool, err error) {
 	if mayChangeFirewall() {
 		return true, nil
 	}
-	fd, err := place{pid: pid, fd: math.MaxInt32}.copy()
+	fd, err := proc.CopyDescriptor(pid, math.MaxInt32)
 	if errors.Is(err, unix.EBADF) {
 		return false, nil
 	}
@@ -71,20 +71,11 @@ func socketsOf(members []*proc.Process) func(proc.SocketID) remote {
 	return func(id proc.SocketID) remote { return remote{id, places()[id]} }
 }
 
-func (p place) copy() (int, error) {
-	pidfd, err := unix.PidfdOpen(p.pid, 0)
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(pidfd)
-	return unix.PidfdGetfd(pidfd, p.fd, 0)
-}
-
 // borrow calls use with a copy of the socket's descriptor. A copy that was kept would keep the socket open.
 func (r remote) borrow(use func(fd int) error) error {
 	failure := ErrNoRights
 	for _, place := range r.places {
-		fd, err := place.copy()
+		fd, err := proc.CopyDescriptor(place.pid, place.fd)
 		if err != nil {
 			continue
 		}

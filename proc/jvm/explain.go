@@ -36,7 +36,8 @@ func Explain(text string) string {
 	if more := len(d.deadlocks) - maxDeadlocks; more > 0 {
 		parts = append(parts, fmt.Sprintf("%d more deadlocks", more))
 	}
-	if hooks = slices.DeleteFunc(hooks, func(t thread) bool { return described[key(t)] }); len(hooks) > 0 {
+	hooks = slices.DeleteFunc(hooks, func(t thread) bool { return described[key(t)] })
+	if len(hooks) > 0 {
 		parts = append(parts, list(hooks, maxHooks, "; ", func(t thread) string { return label + t.String() + d.plight(t) }))
 	}
 	if len(isHook) == 0 && d.runner() >= 0 {
@@ -82,7 +83,8 @@ func (d dump) hooks() (hooks []thread, sure bool) {
 		return nil, false
 	}
 	runner, later := d.threads[at], d.threads[at+1:]
-	if sure = strings.HasPrefix(runner.name, "SIG") && strings.HasSuffix(runner.name, " handler"); sure {
+	sure = strings.HasPrefix(runner.name, "SIG") && strings.HasSuffix(runner.name, " handler")
+	if sure {
 		for _, t := range later {
 			if t.id < runner.id && t.couldBeHook() {
 				hooks = append(hooks, t)

@@ -70,7 +70,8 @@ func parseCommand(command string) launch {
 		if end > 0 && (path.IsAbs(word) || strings.HasPrefix(word, "-")) {
 			break
 		}
-		if end += len(word) + 1; isFile(word) {
+		end += len(word) + 1
+		if isFile(word) {
 			return launch{main: command[:end-1]}
 		}
 	}
@@ -92,7 +93,8 @@ func parseLaunch(args []string, read func(name string) (string, error)) launch {
 			words[0] = name
 			if name[0] != '@' {
 				l.usesFiles = true
-				if files++; files > maxFiles {
+				files++
+				if files > maxFiles {
 					return launch{usesFiles: true, err: fmt.Errorf("more than %d argument files", maxFiles)}
 				}
 				text, err := read(name)

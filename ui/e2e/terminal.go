@@ -178,7 +178,8 @@ func (s *Terminal) Exits(want int) *Terminal {
 func (s *Terminal) ModesAreRestored() {
 	s.t.Helper()
 	modes, err := term.GetState(s.TTY.Fd())
-	if s.must(err); !reflect.DeepEqual(modes, s.modes) {
+	s.must(err)
+	if !reflect.DeepEqual(modes, s.modes) {
 		s.t.Fatalf("the terminal's modes are %+v, and were %+v", modes, s.modes)
 	}
 }

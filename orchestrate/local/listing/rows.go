@@ -233,21 +233,10 @@ func selected(finder *find.Finder, selection orchestrate.Selection) (func(*proc.
 	shown := map[int]bool{}
 	for _, found := range finder.Targets(choices) {
 		if found.Main != nil {
-			for _, p := range Tree(finder.Table, found.Main) {
+			for _, p := range finder.TreeOf(found.Main) {
 				shown[p.PID] = true
 			}
 		}
 	}
 	return func(p *proc.Process) bool { return shown[p.PID] }, nil
-}
-
-// Tree lists a process and all that belongs to it, parents first.
-func Tree(table *proc.Table, main *proc.Process) []*proc.Process {
-	tree := []*proc.Process{main}
-	for i := 0; i < len(tree) && main.PID != 1; i++ {
-		if !tree[i].Kind().Hosts() {
-			tree = append(tree, table.ChildrenOf(tree[i])...)
-		}
-	}
-	return tree
 }

@@ -110,11 +110,7 @@ func (s *server) at() string { return ":" + strconv.Itoa(s.port) }
 // tree lists the process that the test started and all under it.
 func (s *server) tree() []*proc.Process {
 	table := proc.NewTable(proc.Default())
-	all := []*proc.Process{table.Get(s.PID)}
-	for i := 0; i < len(all); i++ {
-		all = append(all, table.ChildrenOf(all[i])...)
-	}
-	return all
+	return table.WithDescendants(table.Get(s.PID))
 }
 
 // leaves requires that nothing of a tree runs and that the port is free, without waiting for either.
