@@ -107,6 +107,9 @@ func (g *Gate) holdNext(view traffic.View) (added bool) {
 }
 
 func isBusy(c traffic.Connection) bool {
+	if c.Hello && c.Silence < time.Second { // a hold would break off the handshake
+		return false
+	}
 	if c.Kind == traffic.Idle {
 		return c.Answers > 0 || c.Reused && c.Silence < uploadPause
 	}
@@ -116,7 +119,7 @@ func isBusy(c traffic.Connection) bool {
 // blocks reports whether the hold has dropped something that the present request needs: the rest of it, or what lets
 // its answer go on.
 func (was nextRequest) blocks(now traffic.Connection) bool {
-	unfinished := now.Kind == traffic.Request || now.Kind == traffic.Opening || now.Backlog
+	unfinished := now.Kind == traffic.Request || now.Kind == traffic.Opening || now.Unused || now.Backlog
 	return unfinished && now.Dropped > was.Dropped
 }
 
@@ -125,6 +128,8 @@ func (was nextRequest) hasPassed(now traffic.Connection) bool {
 	switch {
 	case now.Backlog:
 		return false
+	case now.Kind == traffic.Idle:
+		return !now.Unused
 	case now.Received == was.Received:
 		return was.Backlog && now.Kind != traffic.Download || now.Answers > was.Answers
 	}

@@ -262,6 +262,10 @@ func (t *Traffic) Settle(ctx context.Context, gone bool) (account engine.Account
 	if !t.now.Requested {
 		cut.Requests += cut.Late
 	}
+	// A program that ends its own drain with time to spare has written all of its answers.
+	if t.now.Stage.Name != report.Drain || time.Until(t.now.Deadline) < t.now.Stage.Timeout/4 {
+		cut.Requests += cut.Downloads
+	}
 	if cut.Requests+cut.Queued > 0 {
 		account.Cut = []event.Loss{event.RequestsCut(cut.Requests, cut.Queued)}
 	}

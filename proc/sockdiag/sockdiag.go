@@ -72,7 +72,7 @@ type Flow struct {
 	Sent, Received uint64
 	// Unsent is what the program has written and the peer has had no room for.
 	Unsent uint64
-	// SegmentsOut and SegmentsIn count those that carried data.
+	// SegmentsOut and SegmentsIn count those that carried data, and SegmentsOut leaves out retransmissions.
 	SegmentsOut, SegmentsIn uint32
 	// The kernel keeps these times in ticks of 1 to 10 ms.
 	SinceSent, SinceReceived, SinceAck time.Duration

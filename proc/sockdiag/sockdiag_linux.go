@@ -214,7 +214,7 @@ func (f *Flow) readInfo(value []byte) {
 	var info unix.TCPInfo
 	copy(unsafe.Slice((*byte)(unsafe.Pointer(&info)), unix.SizeofTCPInfo), value)
 	f.Sent, f.Received, f.Unsent = info.Bytes_sent-info.Bytes_retrans, info.Bytes_received, uint64(info.Notsent_bytes)
-	f.SegmentsOut, f.SegmentsIn, f.SegmentSize = info.Data_segs_out, info.Data_segs_in, info.Snd_mss
+	f.SegmentsOut, f.SegmentsIn, f.SegmentSize = info.Data_segs_out-min(info.Data_segs_out, info.Total_retrans), info.Data_segs_in, info.Snd_mss
 	f.SinceSent = time.Duration(info.Last_data_sent) * time.Millisecond
 	f.SinceReceived = time.Duration(info.Last_data_recv) * time.Millisecond
 	f.SinceAck = time.Duration(info.Last_ack_recv) * time.Millisecond

@@ -21,7 +21,7 @@ type ends struct {
 
 	// missing are the exchanges that have left the table and whose last counters have yet to come.
 	missing map[uint64]ending
-	// judged are the cookies of the connections that Cut has judged while the kernel was still closing them.
+	// judged are the cookies of the connections judged since the first Cut, which can see one twice: closing and destroyed.
 	judged map[uint64]bool
 	// unanswered are the connections that have closed while their client was waiting.
 	unanswered []ending
@@ -32,6 +32,8 @@ type ending struct {
 	at time.Time
 	// queued is set for a connection that was never accepted, and late for one that no look saw open.
 	queued, late bool
+	// download is set for one that had part of its answer.
+	download bool
 	// clientMayHaveLeft is set where only the kernel's TIME_WAIT can tell that the server closed first.
 	clientMayHaveLeft bool
 }
@@ -59,7 +61,7 @@ func (w *Watcher) Follow() {
 // collectEnds accounts for the connections that the last look did not find open.
 func (w *Watcher) collectEnds(now time.Time) {
 	if w.ends.missing == nil {
-		w.ends.missing, w.ends.judged = map[uint64]ending{}, map[uint64]bool{}
+		w.ends.missing = map[uint64]ending{}
 	}
 	for cookie, e := range w.exchanges {
 		if e.look == w.looks {
@@ -91,10 +93,14 @@ func (w *Watcher) judge(last sockdiag.Socket, now time.Time) {
 	if w.ends.judged[last.Cookie] {
 		return
 	}
+	if w.ends.judged != nil {
+		w.ends.judged[last.Cookie] = true
+	}
 	var waiting bool
 	if seen && end.State != sockdiag.SynReceived {
 		// The client's FIN is one byte more.
 		end.clientMayHaveLeft = last.Received == end.Received+1
+		end.download = w.kind(end.exchange, end.at) == Download
 		waiting = w.wasWaiting(end.exchange, last, end.at)
 	} else if w.cameIn(last) && last.Remote.Port() != 0 && !w.Sharing().any() {
 		// One that came to the queue only as the listener closed has no peer's port left, and was as good as refused.
@@ -120,13 +126,12 @@ func (w *Watcher) wasWaiting(e *exchange, last sockdiag.Socket, at time.Time) bo
 		// was between two parts, and then wrote nothing but its FIN.
 		return (e.Full || e.Unsent == 0 && !e.found) && written(last) <= written(e.Socket)+1
 	}
-	if kind == Idle && e.turn == server && uint64(last.Unread) >= last.Received-e.Received {
-		return false // a request that meets the close of a kept connection was never begun, and any server fails it
-	}
 	after := *e
 	last.Unsent -= min(last.Unsent, 1) // the server's own FIN
 	after.update(last, at)
-	return after.turn == client && !after.stale && !after.onlyReplied() && !after.chatters(at)
+	// A request that meets the close of a kept connection was never begun, and any server fails it.
+	metClose := after.SegmentsOut > 0 && after.SegmentsIn > e.SegmentsIn && last.Unread > 1 && (!kind.InFlight() || after.answers > e.answers)
+	return after.turn == client && !metClose && !after.stale && !after.onlyReplied() && !after.chatters(at)
 }
 
 // Cut counts the clients whose connection has closed, since a time, while they were waiting for an answer.
@@ -148,6 +153,8 @@ func (w *Watcher) Cut(ctx context.Context, since time.Time) (cut Cut) {
 		case end.at.Before(since), clientLeft:
 		case end.queued:
 			cut.Queued++
+		case end.download:
+			cut.Downloads++
 		case end.late:
 			cut.Late++
 		default:
@@ -159,6 +166,9 @@ func (w *Watcher) Cut(ctx context.Context, since time.Time) (cut Cut) {
 
 // lastLook judges the connections that the kernel is still closing, and returns those that the server closed first.
 func (w *Watcher) lastLook() map[[2]netip.AddrPort]bool {
+	if w.ends.judged == nil {
+		w.ends.judged = map[uint64]bool{}
+	}
 	r, err := w.network.read(openStates|closingStates, time.Now())
 	if err != nil {
 		return nil
@@ -174,7 +184,6 @@ func (w *Watcher) lastLook() map[[2]netip.AddrPort]bool {
 			// What is left of a socket in TIME_WAIT has no counters.
 			if s.SegmentSize != 0 {
 				w.judge(s, r.began)
-				w.ends.judged[s.Cookie] = true
 			}
 		}
 	}

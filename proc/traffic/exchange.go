@@ -224,14 +224,16 @@ func (e *exchange) opening(now time.Time) bool {
 	if e.turn == nobody {
 		return now.Sub(e.asked) < prompt+2*e.RoundTrip
 	}
-	hellos := e.SegmentsIn <= 2 && e.Received >= smallestHello && e.Sent >= smallestHello
+	hellos := e.hello() && e.Sent >= smallestHello
 	return hellos && e.answered.Sub(e.asked) < prompt && now.Sub(e.answered) < pause+2*e.RoundTrip
 }
+
+func (e *exchange) hello() bool { return e.SegmentsIn <= 2 && e.Received >= smallestHello }
 
 // unused reports whether nothing has passed but, at most, what looks like the hellos and the certificate of TLS.
 func (e *exchange) unused() bool {
 	const smallestCertificate = 600
-	hellos := e.SegmentsIn <= 2 && e.Received >= smallestHello && e.Sent >= smallestCertificate
+	hellos := e.hello() && e.Sent >= smallestCertificate
 	return e.turn == nobody || hellos && e.answered.Sub(e.asked) < pause
 }
 

@@ -50,6 +50,8 @@ type Connection struct {
 	Received uint64
 	// Unused means that it shows no request yet, and Reused that it shows several.
 	Unused, Reused bool
+	// Hello means that all that has passed may be the hellos of TLS, after which the client has to speak again.
+	Hello bool
 	// Backlog means that the server has written more than has left.
 	Backlog bool
 	// Dropped counts incoming packets that the kernel has refused.
@@ -86,6 +88,8 @@ func (v View) InFlight() int { return v.Count(Queued) + v.Count(Request) + v.Cou
 type Cut struct {
 	// Requests had been accepted, and Queued had not.
 	Requests, Queued int
+	// Downloads had part of their answer. One whose last part was written just before the last look is among them.
+	Downloads int
 	// Late came and were cut between two looks.
 	Late int
 }

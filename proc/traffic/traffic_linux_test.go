@@ -204,6 +204,20 @@ func TestOnlyClientsThatWereStillWaitingAreCut(t *testing.T) {
 	proctest.Equal(t, "cut since then", w.Cut(t.Context(), time.Now()), Cut{})
 }
 
+func TestARequestThatMeetsTheCloseOfAKeptConnectionIsNotCounted(t *testing.T) {
+	t.Parallel()
+	f := serve(t)
+	idle, busy := f.connect().ask().work().answer(), f.connect().ask().work()
+	w := f.watch()
+	f.await(w, Idle, Request)
+	for _, p := range []pair{idle, busy.answer().work()} {
+		_, err := p.client.Write(make([]byte, 40))
+		proctest.Must(t, err)
+		p.work().server.Close()
+	}
+	proctest.Equal(t, "cut", w.Cut(t.Context(), time.Time{}), Cut{})
+}
+
 func TestAWebsocketsReplyToItsCloseIsNoRequest(t *testing.T) {
 	t.Parallel()
 	f := serve(t)

@@ -140,7 +140,7 @@ func (w *Watcher) take(r reading, view *View) {
 		view.Connections[i] = Connection{
 			Key: e.Cookie, ID: proc.SocketID(e.Inode), Kind: w.kind(e, r.began), Local: e.Local, Remote: e.Remote,
 			Silence: min(r.began.Sub(e.asked), r.began.Sub(e.answered)), Answers: e.answers,
-			Unused: e.unused(), Reused: e.SegmentsIn > 2,
+			Hello: e.hello(), Unused: e.unused(), Reused: e.SegmentsIn > 2,
 			Received: e.Received, Backlog: e.Unsent > 0, Dropped: e.Dropped,
 		}
 	}

@@ -6,14 +6,14 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"softstop.example/softstop/orchestrate/event"
 )
 
 // tally adds up some stops.
 type tally struct {
 	answered, halfDone, cut, dropped int
-	took                             time.Duration
+	// unclean counts the stops that did not exit 0.
+	unclean int
+	took    time.Duration
 }
 
 // measure stops a server under load: as "root", as its own "user", or with a plain "kill".
@@ -23,8 +23,8 @@ func measure(t *testing.T, by, line string, clients func(*server) *load) (sum ta
 		l, began := clients(s), time.Now()
 		if by == "kill" {
 			s.Signal(t, syscall.SIGTERM)
-		} else {
-			s.softstop(by == "root", "stop").Exits(0).Ends("", event.Stopped)
+		} else if s.softstop(by == "root", "stop").Wait(t).ExitStatus() != 0 {
+			sum.unclean++
 		}
 		s.Wait(t)
 		sum.took += time.Since(began) / time.Duration(*stops)
@@ -56,8 +56,8 @@ func TestAServerWithNoShutdownCodeLosesNothing(t *testing.T) {
 			t.Run(fmt.Sprint(program, " ", name), func(t *testing.T) {
 				t.Parallel()
 				for _, by := range []string{"root", "user"} {
-					if got := measure(t, by, line, clients); got.halfDone+got.cut > 0 {
-						t.Errorf("as %s, %d requests were left half done, and %d cut", by, got.halfDone, got.cut)
+					if got := measure(t, by, line, clients); got.halfDone+got.cut+got.unclean > 0 {
+						t.Errorf("as %s: %+v", by, got)
 					}
 				}
 				if *stops > 1 {
@@ -83,7 +83,7 @@ func TestAServerThatDrainsByItselfFailsNoMoreRequests(t *testing.T) {
 				}
 				got := measure(t, "root", line, clients)
 				// A request that meets the close of its connection fails under kill too, but seldom: a hold fails all 8.
-				if got.halfDone > 0 || got.cut+got.dropped >= 8**stops {
+				if failed := got.cut + got.dropped; got.halfDone > 0 || failed >= 8**stops || got.unclean > failed {
 					t.Errorf("got %+v", got)
 				}
 			})
