@@ -1,9 +1,6 @@
 package proc
 
-import (
-	"path/filepath"
-	"strings"
-)
+import "strings"
 
 // ShellSource returns the commands of a shell of kind Script: its script, or what follows -c.
 func (p *Process) ShellSource() (text string, readable bool) {
@@ -11,10 +8,7 @@ func (p *Process) ShellSource() (text string, readable bool) {
 	if script == "" {
 		return inlineScript(p.Args()), true
 	}
-	if !filepath.IsAbs(script) {
-		script = filepath.Join(p.Cwd(), script)
-	}
-	source, err := p.View().ReadFile(script, 1<<18)
+	source, err := p.View().ReadFile(p.Absolute(script), 1<<18)
 	return string(source), err == nil
 }
 

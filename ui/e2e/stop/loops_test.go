@@ -1,6 +1,9 @@
 package stop
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -29,4 +32,16 @@ func TestOnlyALoopThatWouldRunTheTargetAgainIsWarnedOf(t *testing.T) {
 			proctest.Equal(t, "warned", strings.Contains(call.Stdout(), "may start it again"), repeats)
 		})
 	}
+}
+
+func TestAScriptThatHasLeftItsFolderIsStillRead(t *testing.T) {
+	proctest.Anywhere(t)
+	script := exec.Command("sh", "run.sh")
+	script.Dir = proctest.Dir(t)
+	text := "cd /; " + server(t, proctest.Port(t)) + " & sleep 600; true"
+	proctest.Must(t, os.WriteFile(filepath.Join(script.Dir, "run.sh"), []byte(text), 0o644))
+	script.Env = script.Environ() // with PWD, as from a shell
+	p := proctest.Start(t, script)
+	p.Await(t, "ready")
+	proctest.Equal(t, "warned", strings.Contains(stop(t, 0, printed(p)).Stdout(), "may start it again"), false)
 }
