@@ -59,9 +59,9 @@ func holdForRestart(f Facts, r rules, p *Policy) {
 }
 
 // strandsKeepAlive reports whether a server would exit on a request that comes over a connection which it has kept
-// open. The agent sees to a JVM's.
+// open.
 func strandsKeepAlive(f Facts, r rules, c Clients) bool {
-	return r.StrandsKeepAlive || c.Cut && !c.Busy && !c.Uncounted && !f.Process.JVM
+	return r.StrandsKeepAlive || c.Cut && !c.Busy && !c.Uncounted && !agentEndsConnections(f)
 }
 
 func whyNoHold(f Facts, r rules, hold time.Duration) string {

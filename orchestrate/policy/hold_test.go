@@ -25,6 +25,10 @@ func TestARestartHoldsClients(t *testing.T) {
 	}{
 		{"a plain server", nil, "hold new clients, finish requests / TERM", ten, ""},
 		{"one with no handler", []given{catches()}, "hold new clients, end keep-alive, finish requests / TERM", ten, ""},
+		{"a JVM whose server the agent knows", []given{jvm, attach(policy.Attach{Quiesces: true, Serves: true})},
+			"hold new clients, drain from inside, until quiet, finish requests / TERM", ten, ""},
+		{"a JVM with another server", []given{jvm, attach(policy.Attach{Quiesces: true})},
+			"hold new clients, end keep-alive, finish requests, drain from inside, until quiet / TERM", ten, ""},
 		{"a proxy", []given{profile("nginx"), catches(proc.QUIT, proc.TERM)}, "hold new clients, empty the queue, QUIT / TERM", ten, ""},
 		{"an app that reports", []given{reports}, "hold new clients, empty the queue, socket request / TERM", ten, ""},
 		{"one that pauses", []given{reports, func(f *policy.Facts) { f.Pause = new(time.Second) }},

@@ -26,6 +26,11 @@ func mayQuiesce(f Facts) bool {
 	return f.Process.JVM && !f.Flags.NoAttach && !f.TakesRequest && !f.Process.Suspended
 }
 
+// agentEndsConnections reports whether the agent has an adapter for the target's server, as far as is known.
+func agentEndsConnections(f Facts) bool {
+	return mayQuiesce(f) && (f.Attach == nil || f.Attach.Serves)
+}
+
 // jvmDrain begins the drain of a JVM for which nobody has chosen one. Few apps handle USR2, so until attach has shown
 // it, the plan lists what happens to the others.
 func jvmDrain(f Facts, r rules, stage Stage) Stage {
@@ -56,7 +61,7 @@ func fromInside(f Facts, r rules, stage Stage) Stage {
 	// Any other must have answered first, for its requests bring the JVM more work.
 	at := len(stage.Actions)
 	requests := slices.Index(stage.Actions, Action(Await{config.Answered}))
-	if requests >= 0 && (f.Attach == nil || f.Attach.Serves) {
+	if requests >= 0 && agentEndsConnections(f) {
 		at = requests
 	}
 	stage.Actions = slices.Insert(slices.Clone(stage.Actions), at, Action(Take{Words: Say("drain from inside"), Guard: Inside}), Action(Await{Quiet}))
