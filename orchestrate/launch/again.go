@@ -167,9 +167,6 @@ func (s Service) Close() {
 	}
 }
 
-// Command is the arguments as a line for a shell, or "" if they are not known.
-func (o *Original) Command() string { return action.Command{Argv: o.Args}.String() }
-
 // byHand is the line that would launch the process again, but for its environment.
 func (o *Original) byHand() string {
 	line := action.Command{Argv: o.Args, Dir: o.Dir}.String()

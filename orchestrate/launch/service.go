@@ -61,7 +61,7 @@ func (s Service) Describe() Description {
 	}
 	warn := func(text string) { d.Warnings = append(d.Warnings, text) }
 	if s.repeat != nil {
-		d.Text, d.Label = s.Old.Command(), s.Old.Process.Name()
+		d.Text, d.Label = action.Command{Argv: action.HideSecrets(s.Old.Args)}.String(), s.Old.Process.Name()
 		d.Reason += " in " + s.Dir + ", as it was launched"
 		if s.repeat.stdin.spent {
 			warn("its input was a pipe; if it read anything there, such as a password, the new process does not get that")

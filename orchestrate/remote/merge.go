@@ -144,7 +144,9 @@ func (f *Fleet) warnOfDependants(ctx context.Context, m *merged) {
 				}
 				// --host puts a service with no hosts of its own on another machine, whose dependants are there too.
 				moved := t.Host != here && len(f.file.Service(t.Service).Hosts) == 0
-				if !moved && runs() {
+				// The host's own plan warns of a restart that cannot hold its clients.
+				held := m.plan.Verb == event.VerbRestart && t.Role != string(config.Store)
+				if !moved && !held && runs() {
 					m.plan.Targets[i].Warnings = append(t.Warnings, event.Name(host, dependant.Name)+" depends on it and is not being stopped")
 				}
 			}

@@ -76,7 +76,7 @@ A selector is a PID (4388), a port (:8080, :53/udp), a service of softstop.yaml,
   softstop stop --stack --yes --json`),
 		verb(event.VerbKill, "Kill targets, and wait until they are gone", "  softstop kill 4388\n  softstop kill --kill always redis-server"),
 		verb(event.VerbStart, "Start services of softstop.yaml, and wait until they are ready", "  softstop start orders\n  softstop start --stack"),
-		verb(event.VerbRestart, "Stop services of softstop.yaml and start them again", "  softstop restart orders-1 orders-2 orders-3 --parallel 1"),
+		verb(event.VerbRestart, "Stop processes or services and start them again, while their clients wait", "  softstop restart orders-1 orders-2 orders-3 --parallel 1"),
 		verb(event.VerbWatch, "Show a shutdown that something else triggers; sends nothing", "  softstop watch orders.jar"),
 		c.findCommand(), c.statusCommand(), c.logsCommand(),
 	)

@@ -70,23 +70,13 @@ func (p *planner) warnOfOthers(specs []engine.Spec, clients [][]int, choices []f
 		if t == nil {
 			continue
 		}
-		var others []*proc.Process
-		for _, pid := range clients[i] {
-			if p.members[pid] {
-				continue
-			}
-			if client := p.MasterOf(p.Get(pid)); !slices.Contains(others, client) {
-				others = append(others, client)
-			}
-		}
-		if len(others) > 0 {
-			specs[i].Warnings = append(specs[i].Warnings, "connected to it and not being stopped: "+p.Namer().List(others))
-		}
-		if p.Verb == event.VerbRestart && specs[i].Role == string(config.Store) {
+		isStore := specs[i].Role == string(config.Store)
+		if p.Verb == event.VerbRestart && isStore {
 			specs[i].Warnings = append(specs[i].Warnings, "it is a data store: whatever uses it loses its connections, and waits until it has saved and loaded its data")
 		}
-		for _, dependant := range p.runningDependants(specs[i].Service) {
-			specs[i].Warnings = append(specs[i].Warnings, dependant+" depends on it and is not being stopped")
+		// Clients that are held across a restart are served afterwards, and are meant to keep running.
+		if isStore || t.Policy().Hold == 0 {
+			specs[i].Warnings = append(specs[i].Warnings, p.warnOfUsers(specs[i].Service, clients[i])...)
 		}
 	}
 	for _, c := range choices {
@@ -99,6 +89,26 @@ func (p *planner) warnOfOthers(specs []engine.Spec, clients [][]int, choices []f
 			}
 		}
 	}
+}
+
+// warnOfUsers names a target's clients and dependants that the plan leaves running.
+func (p *planner) warnOfUsers(service string, clients []int) (warnings []string) {
+	var others []*proc.Process
+	for _, pid := range clients {
+		if p.members[pid] {
+			continue
+		}
+		if client := p.MasterOf(p.Get(pid)); !slices.Contains(others, client) {
+			others = append(others, client)
+		}
+	}
+	if len(others) > 0 {
+		warnings = append(warnings, "connected to it and not being stopped: "+p.Namer().List(others))
+	}
+	for _, dependant := range p.runningDependants(service) {
+		warnings = append(warnings, dependant+" depends on it and is not being stopped")
+	}
+	return warnings
 }
 
 func (p *planner) runningDependants(name string) (names []string) {

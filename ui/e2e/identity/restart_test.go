@@ -215,3 +215,19 @@ func TestInputThatHasBeenReadIsWarnedOf(t *testing.T) {
 	p.awaitApp()
 	p.run(0, "softstop restart :<app>").Says("its input was a pipe", "1 started")
 }
+
+func TestARestartsPlanShowsNoPasswordAndWarnsOnlyOfClientsThatItRefuses(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "")
+	proctest.Nobody(t)
+	p.byHand(`exec python3 -c 'import socket, time; s = socket.create_server(("127.0.0.1", <app>)); print("up ", flush=True); c = s.accept(); time.sleep(600)' --token=hunter2`)
+	p.byHand(`exec python3 -c 'import socket, time; c = socket.create_connection(("127.0.0.1", <app>)); print("up ", flush=True); time.sleep(600)'`)
+	const warning = "connected to it and not being stopped"
+	proctest.Eventually(t, "the client is named", func() bool {
+		return strings.Contains(p.run(0, "softstop restart :<app> --dry-run --hold 0").Stdout(), warning)
+	})
+	plan := p.run(0, "softstop restart :<app> --dry-run --json").Says("--token=xxxxx").Stdout()
+	if strings.Contains(plan, warning) || strings.Contains(plan, "hunter2") {
+		t.Errorf("the plan is %s", plan)
+	}
+}
