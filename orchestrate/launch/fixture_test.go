@@ -90,14 +90,11 @@ func (f *fixture) requires(got launch.Result, want event.Outcome, reasons ...str
 
 func (f *fixture) path(name string) string { return filepath.Join(f.Dir, name) }
 
-func (f *fixture) read(name string) string {
-	text, _ := os.ReadFile(f.path(name))
-	return string(text)
-}
+func (f *fixture) read(name string) string { return proctest.ReadFile(f.path(name)) }
 
 func (f *fixture) write(name, text string) {
 	f.t.Helper()
-	f.ok(os.WriteFile(f.path(name), []byte(text), 0o644))
+	proctest.WriteFile(f.t, f.path(name), text, 0o644)
 }
 
 func (f *fixture) awaitFile(name string) {
@@ -105,18 +102,11 @@ func (f *fixture) awaitFile(name string) {
 	proctest.Eventually(f.t, name+" is written", func() bool { return f.read(name) != "" })
 }
 
-func (f *fixture) ok(err error) {
-	f.t.Helper()
-	if err != nil {
-		f.t.Fatal(err)
-	}
-}
-
 // occupy makes the test itself listen on the service's port.
 func (f *fixture) occupy() net.Listener {
 	f.t.Helper()
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", f.port))
-	f.ok(err)
+	proctest.Must(f.t, err)
 	f.t.Cleanup(func() { listener.Close() })
 	return listener
 }

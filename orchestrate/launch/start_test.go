@@ -73,7 +73,7 @@ func TestItsSurroundings(t *testing.T) {
 	if p.Stat().PPID != os.Getpid() {
 		t.Error("a shell has stayed above it")
 	}
-	f.ok(syscall.Kill(p.PID, syscall.SIGKILL))
+	proctest.Must(f.t, syscall.Kill(p.PID, syscall.SIGKILL))
 	proctest.Eventually(t, "it is reaped", func() bool { return p.Again().Stat().Started.IsZero() })
 }
 
@@ -121,7 +121,7 @@ func TestAPortThatAnotherHolds(t *testing.T) {
 		f := service(t, "process: other-PORT", "start: SERVE", "ready: {port: PORT, timeout: 0.3}")
 		// Not the test itself, whose forks hold its sockets for a moment and would be named in its place.
 		holder := proctest.Start(t, exec.Command("sh", "-c", "exec "+f.Service.Service.Start))
-		proctest.Eventually(t, "it listens", func() bool { return proctest.Listens(f.port) })
+		proctest.AwaitPort(t, f.port)
 		f.starts(event.Failed, "not started", fmt.Sprintf("(%d)", holder.PID))
 	})
 	for _, selector := range []string{"match: sleep PORT", "port: PORT"} {
@@ -228,7 +228,7 @@ func TestCheck(t *testing.T) {
 	} {
 		f := service(t, append(strings.Split(keys, "|"), "port: PORT")...)
 		dir := filepath.Dir(f.File.Path)
-		f.ok(os.WriteFile(dir+"/plain", nil, 0o644))
+		proctest.Must(f.t, os.WriteFile(dir+"/plain", nil, 0o644))
 		err := f.Check()
 		if (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret")) {
 			t.Errorf("%s: got %v, want %q", keys, err, want)
@@ -242,7 +242,7 @@ func TestCheck(t *testing.T) {
 func TestRootsUmaskDoesNotShutTheUserOut(t *testing.T) {
 	proctest.Nobody(t)
 	f := service(t, "pidfile: run/app/pid", "log: logs/app/out", "start: sleep 100", "user: nobody")
-	f.ok(os.Chmod(f.Dir, 0o755))
+	proctest.Must(f.t, os.Chmod(f.Dir, 0o755))
 	defer syscall.Umask(syscall.Umask(0o077))
 	f.starts(event.Started)
 }
@@ -267,10 +267,10 @@ func TestAnotherUser(t *testing.T) {
 			if c.old != nil {
 				f.follows(c.old)
 			}
-			f.ok(os.Chmod(f.Dir, c.mode))
+			proctest.Must(f.t, os.Chmod(f.Dir, c.mode))
 			status := process(f.starts(event.Started).PID).Status()
 			log, err := os.Stat(f.path("app.out"))
-			f.ok(err)
+			proctest.Must(f.t, err)
 			if got := fmt.Sprint(status.UID, status.EGID, status.Groups); got != c.want || int(log.Sys().(*syscall.Stat_t).Uid) != status.UID {
 				t.Fatalf("got %s, and a log of %+v", got, log.Sys())
 			}
@@ -286,9 +286,9 @@ func TestAnotherUser(t *testing.T) {
 	})
 	t.Run("gets no file of root's through a link", func(t *testing.T) {
 		f, roots := service(t, "user: nobody", "pidfile: link/pid", "start: sleep 100"), proctest.Dir(t)
-		f.ok(os.Chmod(roots, 0o755))
-		f.ok(os.Chown(f.Dir, nobody, nobody))
-		f.ok(os.Symlink(roots, f.path("link")))
+		proctest.Must(f.t, os.Chmod(roots, 0o755))
+		proctest.Must(f.t, os.Chown(f.Dir, nobody, nobody))
+		proctest.Must(f.t, os.Symlink(roots, f.path("link")))
 		f.Log = f.path("link/log")
 		f.starts(event.Failed, "cannot write the log")
 		f.Log = ""

@@ -2,7 +2,6 @@ package profile_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -20,13 +19,7 @@ type tree map[string]string
 func (files tree) write(t testing.TB, dir string) {
 	t.Helper()
 	for name, text := range files {
-		name = filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(name, []byte(strings.ReplaceAll(text, "DIR", dir)), 0o644); err != nil {
-			t.Fatal(err)
-		}
+		proctest.WriteFile(t, filepath.Join(dir, name), strings.ReplaceAll(text, "DIR", dir), 0o644)
 	}
 }
 

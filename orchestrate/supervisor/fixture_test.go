@@ -28,11 +28,7 @@ func folder(t *testing.T) string {
 
 func write(t *testing.T, path, text string) string {
 	t.Helper()
-	proctest.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	// A fork by a parallel test while the file is open would make it busy for exec.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	proctest.Must(t, os.WriteFile(path, []byte(text), 0o755))
+	proctest.WriteFile(t, path, text, 0o755)
 	return path
 }
 

@@ -56,7 +56,7 @@ func TestPM2(t *testing.T) {
 		}
 	})
 	t.Run("cluster mode", func(t *testing.T) {
-		proctest.Eventually(t, "the cluster listens", func() bool { return proctest.Listens(port) })
+		proctest.AwaitPort(t, port)
 		holders, err := proc.NewTable(proc.Default()).Select(proc.Selector{Port: proc.Port{Number: port}})
 		if err != nil || holders[0].PID != daemon {
 			t.Fatalf("the port belongs to %v, %v", holders, err)

@@ -94,9 +94,7 @@ func (j jdk) app(t testing.TB, options string, does ...string) *exec.Cmd {
 
 func write(t testing.TB, path, text string) {
 	t.Helper()
-	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	proctest.WriteFile(t, path, text, 0o644)
 }
 
 func ready(t testing.TB, cmd *exec.Cmd) *proctest.Process {

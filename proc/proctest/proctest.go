@@ -3,15 +3,12 @@
 package proctest
 
 import (
-	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -115,37 +112,6 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-var lastPort atomic.Int32
-
-// Port returns a free TCP port that no other test of this run gets. It is below the range that clients draw from.
-func Port(t testing.TB) int {
-	t.Helper()
-	mayStart(t)
-	if Isolated() {
-		return 20000 + int(lastPort.Add(1))
-	}
-	// The machine's own servers, and the tests of other packages, have ports too.
-	first := 20000 + os.Getpid()%100*100
-	for {
-		port := first + int(lastPort.Add(1))
-		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
-		if !errors.Is(err, syscall.EADDRINUSE) {
-			Must(t, err)
-			listener.Close()
-			return port
-		}
-	}
-}
-
-// Listens reports whether something accepts connections on a loopback port.
-func Listens(port int) bool {
-	conn, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", port))
-	if err == nil {
-		conn.Close()
-	}
-	return err == nil
-}
-
 // Process is a child of the test.
 type Process struct {
 	PID  int
@@ -199,10 +165,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 }
 
 // Output is what the process has written so far.
-func (p *Process) Output() string {
-	out, _ := os.ReadFile(p.log)
-	return string(out)
-}
+func (p *Process) Output() string { return ReadFile(p.log) }
 
 // Await waits until the output holds text.
 func (p *Process) Await(t testing.TB, text string) {

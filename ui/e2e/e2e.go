@@ -133,10 +133,7 @@ func (c *Call) Exits(want int) *Call {
 }
 
 // Stdout is the standard output so far.
-func (c *Call) Stdout() string {
-	text, _ := os.ReadFile(c.stdout)
-	return string(text)
-}
+func (c *Call) Stdout() string { return proctest.ReadFile(c.stdout) }
 
 // Says requires each text to be in the standard output or error.
 func (c *Call) Says(texts ...string) *Call {

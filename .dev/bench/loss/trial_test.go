@@ -68,8 +68,7 @@ func (x *trial) owns(p *proc.Process) bool {
 
 func (x *trial) write(name, text string) {
 	path := filepath.Join(x.dir, name)
-	proctest.Must(x, os.MkdirAll(filepath.Dir(path), 0o755))
-	proctest.Must(x, os.WriteFile(path, []byte(text), 0o666))
+	proctest.WriteFile(x, path, text, 0o666)
 }
 
 func (x *trial) shell(line string) *exec.Cmd {
@@ -92,7 +91,7 @@ func (x *trial) beside(line string) int {
 	cmd, port := x.shell(line), proctest.Port(x)
 	cmd.Dir, cmd.Env = proctest.Dir(x), append(cmd.Env, fmt.Sprint("PORT=", port))
 	proctest.Start(x, cmd)
-	proctest.Eventually(x, line+" listens", func() bool { return proctest.Listens(port) })
+	proctest.AwaitPort(x, port)
 	return port
 }
 

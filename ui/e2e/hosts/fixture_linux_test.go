@@ -39,11 +39,6 @@ func write(t testing.TB, path, format string, args ...any) {
 	proctest.Must(t, os.WriteFile(path, fmt.Appendf(nil, format, args...), 0o700))
 }
 
-func read(path string) string {
-	text, _ := os.ReadFile(path)
-	return string(text)
-}
-
 // newSite boots machines called web1, web2 and so on. Each has a banner and a noisy shell.
 func newSite(t testing.TB, count int) *site {
 	t.Helper()
@@ -56,7 +51,7 @@ func newSite(t testing.TB, count int) *site {
 	proctest.Must(t, os.Symlink(self, s.dir+"/bin/shop"))
 	// The ssh on softstop's PATH reads nothing of the user who runs the tests.
 	write(t, s.dir+"/bin/ssh", "#!/bin/sh\nexec %s -F %s/ssh_config \"$@\"\n", ssh, s.dir)
-	write(t, s.dir+"/known_hosts", "* %s", read(s.dir+"/key.pub"))
+	write(t, s.dir+"/known_hosts", "* %s", proctest.ReadFile(s.dir+"/key.pub"))
 	write(t, s.dir+"/ssh_config", `Host *
 HostName 127.0.0.1
 User operator
@@ -97,7 +92,7 @@ SetEnv PATH=%[4]s:%[2]s/bin:/usr/bin:/bin TZ=Pacific/Auckland
 
 // configure puts settings at the top of ssh's config, where they win.
 func (s *site) configure(format string, args ...any) {
-	write(s.t, s.dir+"/ssh_config", "%s\n%s", fmt.Sprintf(format, args...), read(s.dir+"/ssh_config"))
+	write(s.t, s.dir+"/ssh_config", "%s\n%s", fmt.Sprintf(format, args...), proctest.ReadFile(s.dir+"/ssh_config"))
 }
 
 // file writes softstop.yaml, with more keys for the service shop and perhaps more services.
@@ -166,7 +161,7 @@ func (s *site) history(m *machine, texts ...string) {
 }
 
 func (m *machine) write(name, text string) { write(m.t, filepath.Join(m.dir, name), "%s", text) }
-func (m *machine) journal() string         { return strings.TrimSpace(read(m.dir + "/journal")) }
+func (m *machine) journal() string         { return strings.TrimSpace(proctest.ReadFile(m.dir + "/journal")) }
 func (m *machine) hold()                   { m.write("hold", "yes") }
 func (m *machine) release()                { m.write("hold", "") }
 

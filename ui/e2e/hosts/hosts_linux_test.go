@@ -76,9 +76,9 @@ http {
   server { listen 127.0.0.1:%d; location / { proxy_pass http://shops; proxy_http_version 1.1; proxy_buffering off; } }
 }`, upstream, port)
 	// nginx gives its folders to the user that it is told to be.
-	write(t, s.dir+"/nginx.conf", "user root; %s", read(s.dir+"/nginx.conf"))
+	write(t, s.dir+"/nginx.conf", "user root; %s", proctest.ReadFile(s.dir+"/nginx.conf"))
 	proctest.Start(t, exec.Command(nginx, "-p", s.dir, "-e", "stderr", "-c", "nginx.conf"))
-	proctest.Eventually(t, "nginx listens", func() bool { return proctest.Listens(port) })
+	proctest.AwaitPort(t, port)
 
 	var served atomic.Int64
 	var done atomic.Bool

@@ -36,9 +36,9 @@ func TestConsoleShowsAndSteersThreeHosts(t *testing.T) {
 func TestSSHAsksForOneHostAtATime(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 2).open()
-	write(t, s.dir+"/locked", "%s", read(s.dir+"/key"))
+	write(t, s.dir+"/locked", "%s", proctest.ReadFile(s.dir+"/key"))
 	proctest.Must(t, exec.Command("ssh-keygen", "-q", "-p", "-a", "1", "-N", "open sesame", "-f", s.dir+"/locked").Run())
-	write(t, s.dir+"/ssh_config", "%s", strings.Replace(read(s.dir+"/ssh_config"), "/key\n", "/locked\n", 1))
+	write(t, s.dir+"/ssh_config", "%s", strings.Replace(proctest.ReadFile(s.dir+"/ssh_config"), "/key\n", "/locked\n", 1))
 	write(t, s.dir+"/known_hosts", "")
 	const question = `continue connecting \S+\s*$`
 

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,7 +33,7 @@ type project struct {
 	t          *testing.T
 	dir, state string
 	script     string
-	ports      map[string]int
+	ports      proctest.Ports
 	// as is who runs the commands, or nil for root.
 	as *syscall.Credential
 }
@@ -42,7 +41,7 @@ type project struct {
 func newProject(t *testing.T, file string) *project {
 	t.Helper()
 	proctest.Need(t, "/usr/bin/python3")
-	p := &project{t: t, state: proctest.Dir(t), script: fmt.Sprint("app", proctest.Port(t), ".py"), ports: map[string]int{}}
+	p := &project{t: t, state: proctest.Dir(t), script: fmt.Sprint("app", proctest.Port(t), ".py"), ports: proctest.Ports{}}
 	return p.beside(file)
 }
 
@@ -77,33 +76,24 @@ func (p *project) asAnotherOperator() *project {
 	return &other
 }
 
-func (p *project) port(name string) int {
-	if p.ports[name] == 0 {
-		p.ports[name] = proctest.Port(p.t)
-	}
-	return p.ports[name]
-}
+func (p *project) port(name string) int { return p.ports.Of(p.t, name) }
 
 func (p *project) fill(text string) string {
-	text = strings.NewReplacer("APP", p.script, "DIR", p.dir).Replace(text)
-	return regexp.MustCompile(`<\w+>`).ReplaceAllStringFunc(text, func(mark string) string { return fmt.Sprint(p.port(strings.Trim(mark, "<>"))) })
+	return p.ports.Fill(p.t, strings.NewReplacer("APP", p.script, "DIR", p.dir).Replace(text))
 }
 
 func (p *project) path(name string) string { return filepath.Join(p.dir, p.fill(name)) }
 
 func (p *project) write(name, text string) {
 	p.t.Helper()
-	proctest.Must(p.t, os.WriteFile(p.path(name), []byte(p.fill(text)), 0o755))
+	proctest.WriteFile(p.t, p.path(name), p.fill(text), 0o755)
 }
 
-func (p *project) read(name string) string {
-	text, _ := os.ReadFile(p.path(name))
-	return string(text)
-}
+func (p *project) read(name string) string { return proctest.ReadFile(p.path(name)) }
 
 func (p *project) await(name, text string) {
 	p.t.Helper()
-	proctest.Eventually(p.t, name+" holds "+text, func() bool { return strings.Contains(p.read(name), text) })
+	proctest.AwaitFile(p.t, p.path(name), text)
 }
 
 func (p *project) shell(line string) *exec.Cmd {

@@ -3,7 +3,6 @@ package operate
 
 import (
 	"encoding/json"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -44,8 +43,7 @@ time.sleep(600)
 
 func write(t *testing.T, path, text string) string {
 	t.Helper()
-	proctest.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	proctest.Must(t, os.WriteFile(path, []byte(text), 0o644))
+	proctest.WriteFile(t, path, text, 0o644)
 	return path
 }
 

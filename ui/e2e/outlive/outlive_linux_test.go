@@ -2,7 +2,6 @@ package outlive
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -29,15 +28,12 @@ func newService(t *testing.T) service {
 		"deploy": fmt.Sprintf("#!/bin/sh\ncd %s; export XDG_STATE_HOME=$PWD; %s start app >plan 2>&1; echo $XDG_SESSION_ID >session; exec $1",
 			s.dir, e2e.Binary(t)),
 	} {
-		proctest.Must(t, os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o755))
+		proctest.WriteFile(t, filepath.Join(s.dir, name), text, 0o755)
 	}
 	return s
 }
 
-func (s service) read(name string) string {
-	text, _ := os.ReadFile(filepath.Join(s.dir, name))
-	return string(text)
-}
+func (s service) read(name string) string { return proctest.ReadFile(filepath.Join(s.dir, name)) }
 
 // started waits for the deploy, and requires a warning in its plan, or with "" that there is none.
 func (s service) started(warning string) *proc.Process {

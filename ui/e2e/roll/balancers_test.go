@@ -89,7 +89,7 @@ func (s *site) sshd() []string {
 		"StrictModes no\nPermitUserRC no\nSetEnv HOME=$DIR XDG_STATE_HOME=$DIR/state\n")
 	proctest.Start(s.t, s.shell("ssh-keygen -q -t ed25519 -N '' -f key; exec unshare -m sh -c "+
 		"'mount -t tmpfs -o mode=755 tmpfs /run && mkdir /run/sshd && exec "+proctest.Need(s.t, "sshd")+" -De -f $DIR/sshd.conf'"))
-	proctest.Eventually(s.t, "sshd listens", func() bool { return proctest.Listens(s.port("ssh")) })
+	proctest.AwaitPort(s.t, s.port("ssh"))
 	return []string{"--remote", s.softstop("--version").Path, "--ssh", "ssh -T -F none -i $DIR/key -p <ssh> -o HostName=127.0.0.1 -o BatchMode=yes " +
 		"-o IdentityAgent=none -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error"}
 }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -34,7 +33,7 @@ func TestMain(m *testing.M) {
 type site struct {
 	t     *testing.T
 	dir   string
-	ports map[string]int
+	ports proctest.Ports
 }
 
 func newSite(t *testing.T) *site {
@@ -42,7 +41,7 @@ func newSite(t *testing.T) *site {
 	proctest.NeedNamespaces(t)
 	proctest.Nobody(t) // only root can hold clients over the gap
 	e2e.Build(t)
-	s := &site{t: t, dir: proctest.Dir(t), ports: map[string]int{}}
+	s := &site{t: t, dir: proctest.Dir(t), ports: proctest.Ports{}}
 	proctest.Must(t, os.Chmod(s.dir, 0o755))
 	proctest.Must(t, os.CopyFS(s.dir, os.DirFS("testdata")))
 	t.Cleanup(func() {
@@ -52,30 +51,19 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-func (s *site) port(name string) int {
-	if s.ports[name] == 0 {
-		s.ports[name] = proctest.Port(s.t)
-	}
-	return s.ports[name]
-}
+func (s *site) port(name string) int { return s.ports.Of(s.t, name) }
 
 func (s *site) fill(text string) string {
-	port := func(mark string) string { return fmt.Sprint(s.port(strings.Trim(mark, "<>"))) }
-	return regexp.MustCompile(`<[a-z0-9]+>`).ReplaceAllStringFunc(strings.ReplaceAll(text, "$DIR", s.dir), port)
+	return s.ports.Fill(s.t, strings.ReplaceAll(text, "$DIR", s.dir))
 }
 
 func (s *site) write(name, text string) *site {
 	s.t.Helper()
-	path := filepath.Join(s.dir, name)
-	proctest.Must(s.t, os.MkdirAll(filepath.Dir(path), 0o755))
-	proctest.Must(s.t, os.WriteFile(path, []byte(s.fill(text)), 0o644))
+	proctest.WriteFile(s.t, filepath.Join(s.dir, name), s.fill(text), 0o644)
 	return s
 }
 
-func (s *site) read(name string) string {
-	text, _ := os.ReadFile(filepath.Join(s.dir, name))
-	return string(text)
-}
+func (s *site) read(name string) string { return proctest.ReadFile(filepath.Join(s.dir, name)) }
 
 // services writes softstop.yaml and starts what it names.
 func (s *site) services(text string) *site {
@@ -106,7 +94,7 @@ func (s *site) serve(cmd *exec.Cmd) {
 	}
 	cmd.Stdout, cmd.Stderr = log, log
 	proctest.Start(s.t, cmd)
-	proctest.Eventually(s.t, "it listens", func() bool { return proctest.Listens(s.port("web")) })
+	proctest.AwaitPort(s.t, s.port("web"))
 }
 
 func (s *site) softstop(args ...string) *exec.Cmd {
@@ -151,7 +139,7 @@ func (s *site) load(port string) *load {
 	s.t.Helper()
 	ctx, cancel := context.WithCancel(s.t.Context())
 	l, number := &load{t: s.t, cancel: cancel, answers: make([]int, 8), failures: map[string]int{}}, s.port(port)
-	proctest.Eventually(s.t, "it listens", func() bool { return proctest.Listens(number) })
+	proctest.AwaitPort(s.t, number)
 	for client := range l.answers {
 		l.clients.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {

@@ -53,10 +53,7 @@ func (s *server) fill(text string) string {
 
 func (s *server) write(name, text string) *server {
 	s.t.Helper()
-	// A fork by a parallel test while the file is open would make it busy for exec.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	proctest.Must(s.t, os.WriteFile(filepath.Join(s.dir, name), []byte(s.fill(text)), 0o755))
+	proctest.WriteFile(s.t, filepath.Join(s.dir, name), s.fill(text), 0o755)
 	return s
 }
 
@@ -90,7 +87,7 @@ func (s *server) serve(cmd *exec.Cmd) *server {
 
 func (s *server) listens() *server {
 	s.t.Helper()
-	proctest.Eventually(s.t, "the server listens", func() bool { return proctest.Listens(s.port) })
+	proctest.AwaitPort(s.t, s.port)
 	return s
 }
 

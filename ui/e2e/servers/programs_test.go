@@ -138,7 +138,7 @@ func TestARabbitMQNodeThatItsToolCannotReachGetsTerm(t *testing.T) {
 	proctest.NeedNamespaces(t)
 	// The node would start this as a daemon that outlives the test.
 	proctest.Start(t, exec.Command(proctest.Need(t, "epmd")))
-	proctest.Eventually(t, "epmd listens", func() bool { return proctest.Listens(4369) })
+	proctest.AwaitPort(t, 4369)
 	s := newServer(t).startAtHome("/usr/lib/rabbitmq/bin/rabbitmq-server", "", "Server startup complete",
 		"RABBITMQ_NODENAME=rabbit@localhost", "RABBITMQ_LOGS=-",
 		"RABBITMQ_MNESIA_BASE=$DIR", "RABBITMQ_LOG_BASE=$DIR", "RABBITMQ_NODE_IP_ADDRESS=127.0.0.1", "RABBITMQ_NODE_PORT=$PORT",

@@ -33,10 +33,7 @@ func startGuest(t *testing.T, monitor string) (s *server, pid string) {
 	return s, strconv.Itoa(s.PID)
 }
 
-func (s *server) serial() string {
-	text, _ := os.ReadFile(s.dir + "/serial")
-	return string(text)
-}
+func (s *server) serial() string { return proctest.ReadFile(s.dir + "/serial") }
 
 func TestAGuestIsShutDownByItsPowerButton(t *testing.T) {
 	t.Parallel()

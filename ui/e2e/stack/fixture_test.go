@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -31,13 +30,13 @@ type stack struct {
 	t     *testing.T
 	dir   string
 	state string
-	ports map[string]int
+	ports proctest.Ports
 }
 
 func newStack(t *testing.T, file string) *stack {
 	t.Helper()
 	proctest.NeedNamespaces(t)
-	s := &stack{t: t, dir: proctest.Dir(t), state: proctest.Dir(t), ports: map[string]int{}}
+	s := &stack{t: t, dir: proctest.Dir(t), state: proctest.Dir(t), ports: proctest.Ports{}}
 	s.write("softstop.yaml", file)
 	t.Cleanup(func() { _ = s.command("kill", "--stack", "--kill", "always").Run() })
 	return s
@@ -53,27 +52,18 @@ func (s *stack) ok(err error) {
 func (s *stack) path(name string) string { return filepath.Join(s.dir, name) }
 
 // port is the one that <name> stands for in the stack's files.
-func (s *stack) port(name string) int {
-	if s.ports[name] == 0 {
-		s.ports[name] = proctest.Port(s.t)
-	}
-	return s.ports[name]
-}
+func (s *stack) port(name string) int { return s.ports.Of(s.t, name) }
 
 func (s *stack) write(name, text string) {
 	s.t.Helper()
-	text = regexp.MustCompile(`<\w+>`).ReplaceAllStringFunc(text, func(mark string) string { return fmt.Sprint(s.port(strings.Trim(mark, "<>"))) })
-	s.ok(os.WriteFile(s.path(name), []byte(text), 0o755))
+	proctest.WriteFile(s.t, s.path(name), s.ports.Fill(s.t, text), 0o755)
 }
 
-func (s *stack) read(name string) string {
-	text, _ := os.ReadFile(s.path(name))
-	return string(text)
-}
+func (s *stack) read(name string) string { return proctest.ReadFile(s.path(name)) }
 
 func (s *stack) await(name, text string) {
 	s.t.Helper()
-	proctest.Eventually(s.t, name+" holds "+text, func() bool { return strings.Contains(s.read(name), text) })
+	proctest.AwaitFile(s.t, s.path(name), text)
 }
 
 // inside makes a command run in the stack's folder, with softstop on its PATH.

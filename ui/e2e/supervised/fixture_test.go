@@ -56,7 +56,7 @@ func (a *app) fill(text string) string {
 
 func (a *app) write(name, text string) *app {
 	a.t.Helper()
-	proctest.Must(a.t, os.WriteFile(filepath.Join(a.dir, name), []byte(a.fill(text)), 0o644))
+	proctest.WriteFile(a.t, filepath.Join(a.dir, name), a.fill(text), 0o644)
 	return a
 }
 
@@ -81,7 +81,7 @@ func (a *app) awaitSignal() {
 
 func (a *app) awaitPort() {
 	a.t.Helper()
-	proctest.Eventually(a.t, "the app listens", func() bool { return proctest.Listens(a.port) })
+	proctest.AwaitPort(a.t, a.port)
 }
 
 // command prepares softstop with the app's port as its selector, in the app's folder.

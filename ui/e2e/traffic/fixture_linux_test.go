@@ -106,7 +106,7 @@ func (s *server) run(cmd *exec.Cmd) *server {
 }
 
 func (s *server) write(name, text string) {
-	proctest.Must(s.t, os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o644))
+	proctest.WriteFile(s.t, filepath.Join(s.dir, name), text, 0o644)
 }
 
 func (s *server) release() { s.write("go", "") }
