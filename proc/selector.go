@@ -25,7 +25,12 @@ type Selector struct {
 	User    string
 	// Folders are where a Name that is a relative path starts from, in place of softstop's own folder.
 	Folders *[2]string
+	// Alias, if set, knows of more processes that go by Name.
+	Alias Alias
 }
+
+// Alias is a name that some processes have from elsewhere than their command line.
+type Alias interface{ Names(*Process) bool }
 
 // ParseSelector reads a word of the command line: a PID, a port or a name.
 func ParseSelector(word string) (Selector, error) {
@@ -118,8 +123,11 @@ func (t *Table) Select(s Selector) ([]*Process, error) {
 // test returns the test for the selector's name and pattern, and for a user unless that is -1.
 func (s Selector) test(uid int) func(*Process) bool {
 	paths := s.paths()
+	named := func(p *Process) bool {
+		return p.Is(s.Name) || slices.ContainsFunc(paths, p.runsFile) || s.Alias != nil && s.Alias.Names(p)
+	}
 	return func(p *Process) bool {
-		if s.Name != "" && !p.Is(s.Name) && !slices.ContainsFunc(paths, p.runsFile) {
+		if s.Name != "" && !named(p) {
 			return false
 		}
 		if s.Match != nil && (len(p.Args()) == 0 || !s.Match.MatchString(p.Command())) {

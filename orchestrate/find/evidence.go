@@ -191,12 +191,22 @@ func (c candidate) runsOtherCode() bool {
 		if script := proc.ScriptIn(c.startWords()); c.Script() != "" && c.service.Selector.Name == c.Program() && c.startNames(c.Program()) {
 			ours = c.ownFiles(script)
 		} else if filepath.IsAbs(code) {
-			ours = c.ownFiles(filepath.Base(code))
+			// As if it had been launched by a relative path: dist/server.js.
+			ours = c.ownFiles(filepath.Base(code), c.fromItsFolder(code))
 		} else {
 			ours = c.ownFiles(code, filepath.Base(code))
 		}
 	}
 	return ours != nil && !slices.Contains(ours, resolve(c.Absolute(code)))
+}
+
+// fromItsFolder makes a path relative to the process's folder, or returns "" for one outside it.
+func (c candidate) fromItsFolder(path string) string {
+	relative, inside := strings.CutPrefix(resolve(path), c.Cwd()+"/")
+	if !inside {
+		return ""
+	}
+	return relative
 }
 
 // namedInStart lists the files of the start command that are called as the process's code is.

@@ -41,6 +41,10 @@ func (f *Finder) besides(main *proc.Process, owner identity.Owner) (made []*proc
 	}
 	line := f.Ancestors(main)
 	for _, up := range line {
+		// A supervisor that the start has launched gives its other programs the mark too.
+		if _, launched := identity.Carried(up); launched && up.Kind().Hosts() {
+			continue
+		}
 		made = append(made, f.broodOf(up).of(owner, session)...)
 	}
 	return slices.DeleteFunc(made, func(p *proc.Process) bool { return p == main || slices.Contains(line, p) })

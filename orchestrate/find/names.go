@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"softstop.example/softstop/orchestrate/config"
+	"softstop.example/softstop/orchestrate/profile"
 	"softstop.example/softstop/orchestrate/supervisor"
 	"softstop.example/softstop/proc"
 	"softstop.example/softstop/proc/fault"
@@ -155,10 +156,10 @@ func rarest(words []string, lists [][]string) (best string) {
 // run. A profile's name stands for all its processes.
 func (f Namer) answersTo(word string) func(*proc.Process) bool {
 	first, _, _ := strings.Cut(word, ":")
-	profile := f.Profiles.Named(first)
+	alias, isProfile := f.aliasOf(first)
 	return func(p *proc.Process) bool {
 		name := f.ownName(p)
-		if profile != nil && mayFit(profile, p) && f.Profiles.Recognise(p) == profile && !strings.Contains(p.Instance(), first) {
+		if isProfile && alias.Names(p) && !strings.Contains(p.Instance(), first) {
 			name = first
 		}
 		qualifier, found := strings.CutPrefix(word, name)
@@ -167,6 +168,22 @@ func (f Namer) answersTo(word string) func(*proc.Process) bool {
 		}
 		return qualifier[0] == ':' && slices.Contains(f.qualifiers(p), qualifier[1:])
 	}
+}
+
+// profileAlias is a profile's name, which stands for all its processes.
+type profileAlias struct {
+	all *profile.Set
+	own *config.Profile
+}
+
+func (f *Finder) aliasOf(name string) (alias profileAlias, found bool) {
+	own := f.Profiles.Named(name)
+	return profileAlias{f.Profiles, own}, own != nil
+}
+
+// Names implements proc.Alias.
+func (a profileAlias) Names(p *proc.Process) bool {
+	return mayFit(a.own, p) && a.all.Recognise(p) == a.own
 }
 
 // mayFit rules out most processes for a profile by what has been read of them already.

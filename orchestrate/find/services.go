@@ -96,10 +96,14 @@ func (f *Finder) index(services []*config.Service) serviceIndex {
 	return x
 }
 
-// SelectorOf is the service's selector, with the folders that a relative path in it may start from.
+// SelectorOf is the service's selector, with the folders that a relative path in it may start from, and the
+// profile that its name may be that of.
 func (f *Finder) SelectorOf(service *config.Service) proc.Selector {
 	selector := service.Selector
 	selector.Folders = &[2]string{filepath.Dir(f.File.Path), service.Dir}
+	if alias, found := f.aliasOf(selector.Name); found {
+		selector.Alias = alias
+	}
 	return selector
 }
 

@@ -95,7 +95,7 @@ func statusOf(row orchestrate.Row) statusJSON {
 func statusCells(row orchestrate.Row) []string {
 	name := text.Name(row.Host, row.Name)
 	if row.Unknown != "" {
-		return []string{name, "unknown", row.Unknown}
+		return []string{name, "unknown", "", "", "", "", "", row.Unknown}
 	}
 	if row.PID == 0 {
 		return []string{name, "not running", ""}

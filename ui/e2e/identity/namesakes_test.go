@@ -39,6 +39,30 @@ func TestTwoProjectsWithOneScriptName(t *testing.T) {
 	}
 }
 
+func TestTwoProjectsWithOneScriptInASubfolder(t *testing.T) {
+	t.Parallel()
+	shop := newProject(t, "")
+	blog := shop.beside("web: {process: APP, start: ./run}")
+	blog.write("run", "#!/bin/sh\nexec python3 dist/APP blog\n")
+	for _, p := range []*project{shop, blog} {
+		p.run(0, "mkdir dist && mv APP dist")
+	}
+	theirs := shop.byHand("exec python3 DIR/dist/APP shop")
+	blog.run(0, "softstop restart web && softstop stop web").Says("not taken for it")
+	stillRuns(t, theirs.PID)
+}
+
+func TestAProfilesNameSelectsItsProcessesInTheFile(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "")
+	p.write("softstop.yaml", "profiles: {indexer: {process: APP}}\nservices: {search: {process: indexer, start: python3 APP}}")
+	byHand := p.byHand("exec python3 APP")
+	p.run(0, "softstop restart search").Says("1 stopped, 1 started")
+	byHand.Wait(t)
+	p.run(0, "softstop stop search").Says("1 stopped")
+	proctest.Equal(t, "the copies", len(p.copies()), 0)
+}
+
 func TestANamesakeInAContainer(t *testing.T) {
 	t.Parallel()
 	for _, namespaces := range []string{"--pid --fork --mount-proc", "--mount"} {
