@@ -24,8 +24,13 @@ func (p *Process) LeavesDefault(sig Signal) bool {
 	if p.Handles(sig) || p.Ignores(sig) || sig.In(p.Status().Blocked) {
 		return false
 	}
-	waitsIn, _ := procfs.Read(p.PID, "wchan", nil)
-	return !bytes.Contains(waitsIn, []byte("sigtimedwait"))
+	return !p.waitsIn("sigtimedwait")
+}
+
+// waitsIn reports whether the first thread sleeps in a function of the kernel with this in its name.
+func (p *Process) waitsIn(function string) bool {
+	name, _ := procfs.Read(p.PID, "wchan", nil)
+	return bytes.Contains(name, []byte(function))
 }
 
 // DiesOfTerm reports whether there is proof that TERM ends the process at once. The runtimes of Go and Node catch it

@@ -1,16 +1,21 @@
 package proc
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 )
 
 const (
-	// jobPatience is how long an orphan that uses no CPU is given to finish by itself.
-	jobPatience = 3 * time.Second
+	// idlePatience is how long an orphan that uses no CPU, and is not known to be a job, is given to finish by itself.
+	idlePatience = 3 * time.Second
 	// An orphan that began within helperStart of its parent, and is older than helperAge, is no job that will end.
 	helperStart, helperAge = 10 * time.Second, time.Minute
+	// trapPatience is how long the command that a script began with is given to end by itself, once a trap is due.
+	trapPatience = 10 * time.Second
+	// startTick is the grain of start times.
+	startTick = 10 * time.Millisecond
 )
 
 // asking is what is known of a member's part in the stop.
@@ -25,17 +30,25 @@ type asking struct {
 	switches int64
 	// examined is set once its pipes have been listed, and reader if it has been seen to read one from the tree.
 	examined, reader bool
+	// awaited is set if its parent, a program, was waiting for a child to end when that was signalled.
+	awaited bool
+	// job is set once it has been left to finish as one.
+	job bool
 	// cpu is the time that it and its descendants had used when that last changed, at active.
 	cpu    float64
 	active time.Time
 }
 
-// Sweep sends TERM to what has outlived the main process: once each, and from the top, so that each gets to stop its
-// own children. It spares those that may yet finish by themselves, unless it is the last sweep before a kill.
+// Sweep sends TERM to what has outlived the main process, or holds up its trap: once each, and from the top, so that
+// each gets to stop its own children. It spares those that may yet finish by themselves, unless it is the last sweep
+// before a kill.
 func (t *Tree) Sweep(last bool) (reached, spared []*Process) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !slices.ContainsFunc(t.members, func(m *member) bool { return m != t.main && !m.swept }) {
+	mayBeDue := func(m *member) bool {
+		return m != t.main && !m.swept && (last || t.main.exited || m.outlastsTrap())
+	}
+	if !slices.ContainsFunc(t.members, mayBeDue) {
 		return nil, nil
 	}
 	t.disown()
@@ -46,8 +59,8 @@ func (t *Tree) Sweep(last bool) (reached, spared []*Process) {
 		unattended := orphaned || passedOver[m.parent]
 		switch {
 		case m == t.main, m.swept:
-		case !unattended && (!last || !m.holdsUpTrap()):
-		case !last && t.mayFinish(m):
+		case !unattended && !m.outlastsTrap() && (!last || !m.holdsUpTrap()):
+		case unattended && !last && t.mayFinish(m):
 			spared = append(spared, m.Process)
 		case m.Kind() == Wrapper && len(t.under(m)) > 0:
 			passedOver[m] = true
@@ -68,19 +81,60 @@ func (m *member) holdsUpTrap() bool {
 	return shell != nil && shell.Kind() == Script && shell.caught && m.Handles(TERM)
 }
 
+// outlastsTrap reports whether a member that holds up a trap is the script's service, and no step that will end. Such
+// a one goes on with its work, which would earn it time for as long as nobody asked it to stop.
+func (m *member) outlastsTrap() bool {
+	if !m.holdsUpTrap() || m.parent.forwards {
+		return false
+	}
+	shell := m.parent
+	return m.Stat().Started.Sub(shell.Stat().Started) < helperStart && time.Since(shell.asked) > trapPatience
+}
+
 // mayFinish reports whether an orphan is better left alone for now.
 func (t *Tree) mayFinish(m *member) bool {
 	top, throughShells := m.lastAsked()
-	cleansUp := top != nil && top.caught && !m.Stat().Started.Before(top.asked.Add(-10*time.Millisecond))
+	cleansUp := top != nil && top.caught && !m.Stat().Started.Before(top.asked.Add(-startTick))
 	switch {
 	case m.Ignores(TERM), m.Program() == "sleep":
 		return false
-	case t.isReader(m), m.mayHaveBeenAsked():
+	case m.mayHaveBeenAsked():
 		return true
-	case throughShells && !cleansUp && t.stopsWell(m), m.isHelper():
+	case t.isReader(m):
+		// The forks of a pool hold one another's pipes open, and would wait for ever.
+		return !m.isFork() || !t.onlyReaders() || t.isActive(m)
+	case throughShells && !cleansUp && t.stopsWell(m), t.isHelper(m):
 		return false
 	}
-	return t.isActive(m)
+	// A job that waits for a database or a timer uses no CPU.
+	m.job = m.job || cleansUp || t.isJob(m)
+	return m.job || t.isActive(m)
+}
+
+// isJob reports whether an orphan is a piece of its parent's work, which will end by itself. A fork of the parent's own
+// program is more often a worker of a pool, and one that has a handler loses nothing by being asked.
+func (t *Tree) isJob(m *member) bool {
+	parent := m.parent
+	if parent == nil || t.stopsWell(m) || m.isFork() {
+		return false
+	}
+	began := m.Stat().Started
+	recent := began.Sub(parent.Stat().Started) > max(helperStart, time.Since(began))
+	if !m.awaited && !recent {
+		return false
+	}
+	table := NewTable(t.sys)
+	listeners, _ := table.tcp()
+	serves, _ := table.serves(m.Process, listeners)
+	return !serves
+}
+
+// wasCut reports whether a member that has had TERM was a job, and has died of it.
+func (m *member) wasCut(exit Exit, known bool) bool {
+	if !known {
+		return m.job && !m.caught
+	}
+	return m.job && exit.Signal == TERM
 }
 
 // lastAsked returns the nearest ancestor that softstop has signalled, or nil. throughShells says that only shells and
@@ -116,9 +170,22 @@ func (t *Tree) stopsWell(m *member) bool {
 	return m.Kind().Wraps() && slices.ContainsFunc(t.under(m), handles)
 }
 
-func (m *member) isHelper() bool {
+func (t *Tree) isHelper(m *member) bool {
 	started := m.Stat().Started
-	return m.parent != nil && started.Sub(m.parent.Stat().Started) < helperStart && time.Since(started) > helperAge
+	if m.parent == nil && started.Sub(t.main.Stat().Started) < time.Second { // as in "helper & server"
+		return true
+	}
+	parent := cmp.Or(m.parent, t.main)
+	return started.Sub(parent.Stat().Started) < helperStart && time.Since(started) > helperAge
+}
+
+// isFork reports whether a member is a copy of its parent, and no subshell.
+func (m *member) isFork() bool {
+	return m.parent != nil && m.Kind() == Ordinary && slices.Equal(m.Args(), m.parent.Args())
+}
+
+func (t *Tree) onlyReaders() bool {
+	return !slices.ContainsFunc(t.members, func(m *member) bool { return !m.reader })
 }
 
 // isActive reports whether a member or its descendants have used the CPU lately, or it has only just been orphaned.
@@ -131,7 +198,7 @@ func (t *Tree) isActive(m *member) bool {
 	if m.active.IsZero() || cpu != m.cpu {
 		m.cpu, m.active = cpu, time.Now()
 	}
-	return time.Since(m.active) < jobPatience
+	return time.Since(m.active) < idlePatience
 }
 
 // isReader looks for readers once for each new orphan, which is before its siblings are signalled and can exit.
@@ -192,7 +259,19 @@ func (t *Tree) beforeSignal(m *member, sig Signal) {
 	}
 	if len(descendants) == 0 {
 		m.caught = m.caught || m.Handles(sig)
-		return
+	} else {
+		m.noteDescendants(descendants, sig)
+	}
+	if m.caught {
+		t.noteOrigin(m)
+	}
+}
+
+func (m *member) noteDescendants(descendants []*member, sig Signal) {
+	if m.Kind() == Ordinary && m.waitsIn("do_wait") {
+		for _, d := range descendants {
+			d.awaited = d.awaited || d.parent == m
+		}
 	}
 	if m.forwards || !m.Again().Handles(sig) {
 		return

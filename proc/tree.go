@@ -19,13 +19,17 @@ type Tree struct {
 	mu      sync.Mutex
 	members []*member // the living, parents first
 	life    Life
+	// origin is nil until a member has caught a signal.
+	origin *origin
+	// leader is the number of any process group or session that holds nothing but the tree.
+	leader int
 }
 
 type member struct {
 	*Process
 	Handle
 	asking
-	// parent is nil for the main process, and for one that was adopted.
+	// parent is nil for the main process and for a helper that was adopted.
 	parent        *member
 	exited, swept bool
 	// unchecked is set from a signal until the process is known not to be suspended.
@@ -35,7 +39,7 @@ type member struct {
 
 // NewTree takes over a pinned process. changed is called, and must not block, when one of the tree exits.
 func NewTree(main *Process, handle Handle, foreign func(*Process) bool, changed func()) (*Tree, error) {
-	t := &Tree{sys: main.sys, main: &member{Process: main, Handle: handle}, foreign: foreign, changed: changed}
+	t := &Tree{sys: main.sys, main: &member{Process: main, Handle: handle}, foreign: foreign, changed: changed, leader: main.PID}
 	t.members = []*member{t.main}
 	return t, handle.OnExit(changed)
 }
@@ -53,6 +57,10 @@ type Life struct {
 	Failures []Failure
 	// Needless counts the KILLs that went to a process which was already on its way out, as a large one is for seconds.
 	Needless int
+	// CutJobs are the jobs that had outlived their parents, and that softstop's TERM has ended.
+	CutJobs []string
+	// Strays have begun during the stop and may come from the tree, which cannot be proven.
+	Strays []*Process
 }
 
 // Failure is a descendant that has ended badly.
@@ -81,17 +89,23 @@ func (t *Tree) Refresh() (Life, error) {
 
 func (t *Tree) refresh() (added int, failure error) {
 	var childrenOf func(int) []int
-	known := make(map[int]bool, len(t.members))
+	before := len(t.members)
 	t.members = slices.DeleteFunc(t.members, func(m *member) bool {
 		m.exited = m.Exited()
 		if !m.exited {
 			m.wake()
-			known[m.PID] = true
 			return false
 		}
 		t.bury(m)
 		return true
 	})
+	if len(t.members) < before && t.main.exited && t.origin != nil {
+		t.gatherStrays()
+	}
+	known := make(map[int]bool, len(t.members))
+	for _, m := range t.members {
+		known[m.PID] = true
+	}
 	// A tree that forks as fast as it is listed would keep this loop going, so one call goes only so deep.
 	for i, limit := 0, len(t.members)+4096; i < min(len(t.members), limit); i++ {
 		parent := t.members[i]
@@ -120,6 +134,9 @@ func (t *Tree) refresh() (added int, failure error) {
 func (t *Tree) bury(m *member) {
 	defer m.Close()
 	exit, known := m.Exit()
+	if m.swept && m.wasCut(exit, known) {
+		t.life.CutJobs = append(t.life.CutJobs, m.String())
+	}
 	if !known {
 		return
 	}
@@ -179,9 +196,21 @@ func (t *Tree) follow(p *Process, handle Handle, parent *member) (*member, error
 func (t *Tree) Adopt(p *Process) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if slices.ContainsFunc(t.members, func(m *member) bool { return m.PID == p.PID }) {
+	if t.has(p.PID) {
 		return nil
 	}
+	if err := t.adopt(p, nil); err != nil {
+		return err
+	}
+	_, err := t.refresh()
+	return err
+}
+
+func (t *Tree) has(pid int) bool {
+	return slices.ContainsFunc(t.members, func(m *member) bool { return m.PID == pid })
+}
+
+func (t *Tree) adopt(p *Process, parent *member) error {
 	p.Stat() // before the pin, to compare with after it
 	handle, err := t.pin(p.PID)
 	if errors.Is(err, ErrGone) {
@@ -194,13 +223,12 @@ func (t *Tree) Adopt(p *Process) error {
 		handle.Close()
 		return nil
 	}
-	m, err := t.follow(now, handle, nil)
+	m, err := t.follow(now, handle, parent)
 	if err != nil {
 		return err
 	}
 	t.members = append(t.members, m)
-	_, err = t.refresh()
-	return err
+	return nil
 }
 
 // Members lists the living as of the last listing, parents first.

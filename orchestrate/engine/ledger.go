@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"softstop.example/softstop/orchestrate/config"
@@ -62,6 +63,9 @@ func (r *runner) exitLosses() (losses []event.Loss) {
 	for _, failure := range r.life.Failures {
 		judge(failure.Process, failure.Exit)
 	}
+	for _, job := range r.life.CutJobs {
+		losses = append(losses, event.OrphanCut(job))
+	}
 	return losses
 }
 
@@ -106,6 +110,10 @@ func (r *runner) verdict() event.Result {
 		}
 	case result.Unseen():
 		result.Reason = "its work could not be seen"
+	}
+	if len(r.life.Strays) > 0 {
+		left := "it may have left " + proc.List(r.life.Strays) + " running"
+		result.Reason = strings.TrimPrefix(result.Reason+"; "+left, "; ")
 	}
 	return result
 }

@@ -19,7 +19,7 @@ type sweeping struct {
 
 // sweep gives TERM to what has outlived the main process, and says what it leaves to finish.
 func (r *runner) sweep() {
-	if r.life.Main || r.life.Others == 0 {
+	if r.life.Others == 0 {
 		return
 	}
 	reached, spared := r.System.Sweep(false)

@@ -58,6 +58,9 @@ func TasksLeft(pool report.Pool) Loss {
 // JobsCut is the loss of the jobs that a worker had in hand.
 func JobsCut(n int) Loss { return Loss{LostTasks, n, "it cut " + words.Count(n, "job")} }
 
+// OrphanCut is the loss of a job that has outlived the main process and the time that it was given.
+func OrphanCut(who string) Loss { return Loss{LostTasks, 1, "its job " + who + " ran out of time"} }
+
 // HookUnfinished is the loss of a hook that is in any state but done.
 func HookUnfinished(hook report.Hook) Loss {
 	how := map[report.State]string{

@@ -90,6 +90,7 @@ func TestDecide(t *testing.T) {
 		stages, says string
 	}{
 		{"a plain program", nil, plain, "nothing shows that it has a drain"},
+		{"a runtime's handler alone", []given{catches(proc.TERM), func(f *policy.Facts) { f.Process.DiesOfTerm = true }}, plain, "will end it at once"},
 		{"no handler", []given{catches()}, plain, "TERM, which will end it at once"},
 		{"TERM ignored", []given{catches(), ignores(proc.TERM)}, plain, "it ignores TERM"},
 		{"an app that reports", []given{reports}, "socket request 10s | TERM 10s | KILL 5s", "the app reports"},

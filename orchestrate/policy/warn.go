@@ -33,8 +33,9 @@ func warnings(f Facts, r rules, p Policy) []string {
 
 // termWarning is for a process that TERM will not ask to stop.
 func termWarning(f Facts, r rules, p Policy) string {
+	handles := f.Process.catches(proc.TERM) && !f.Process.DiesOfTerm
 	switch {
-	case f.Process.catches(proc.TERM) || r.Terminate.Decided() || p.DrainOnly:
+	case handles || r.Terminate.Decided() || p.DrainOnly:
 		return ""
 	case f.Process.ignores(proc.TERM):
 		return "it ignores TERM"

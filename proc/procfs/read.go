@@ -2,6 +2,7 @@
 package procfs
 
 import (
+	"bytes"
 	"encoding/binary"
 	"os"
 	"strconv"
@@ -159,4 +160,12 @@ func Activity() string {
 		return ""
 	}
 	return activity
+}
+
+// LastPID returns the PID that was last given out in softstop's namespace, or 0 if that cannot be read.
+func LastPID() int {
+	var buf [128]byte
+	// The process's folder is only the way to a file beside it.
+	text, _ := Read(os.Getpid(), "../loadavg", buf[:0])
+	return int(Decimal(text[bytes.LastIndexByte(text, ' ')+1:]))
 }

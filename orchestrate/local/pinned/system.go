@@ -98,6 +98,10 @@ func pinTree(table *proc.Table, main *proc.Process, foreign func(*proc.Process) 
 // Wire gives the engine this system, with its sources and guards, and returns the policy for the planner's facts.
 // crowd is how many targets the plan has.
 func (s *System) Wire(spec *engine.Spec, facts policy.Facts, crowd int) policy.Policy {
+	// A server's runtime is asked in Attach, and only if it has clients.
+	if s.Main.IsNode() && !s.Traffic.Serves() {
+		facts.Process.DiesOfTerm = s.Main.DiesOfTerm()
+	}
 	p := s.decide(facts)
 	s.Traffic.Idle, s.Activity.Idle = p.Idle, p.Idle
 	s.Activity.Store, s.Activity.Reports, s.Activity.Crowd = p.Role == config.Store, s.Reports.Client() != nil, crowd
@@ -141,6 +145,10 @@ func (s *System) Follow(exited func()) {
 // Life implements engine.System. The last target under a selected wrapper counts what is left of that.
 func (s *System) Life() (proc.Life, error) {
 	life, err := s.tree.Refresh()
+	// What systemd runs for a unit looks like a stray, and it ends the real ones itself.
+	if s.Unit != nil {
+		life.Strays = nil
+	}
 	if s.Wrapper != nil && life.Gone() && !s.counted {
 		s.counted, s.wrapping = true, s.Wrapper.leave(s.exits.exited)
 	}

@@ -96,6 +96,9 @@ func (p *planner) pin(found find.Found) (*pinned.System, error) {
 	if at := slices.IndexFunc(p.plan.wrappers, func(w *pinned.Wrapper) bool { return w.Main == found.Wrapper }); at >= 0 {
 		t.Wrapper = p.plan.wrappers[at]
 	}
+	if p.hasOwnSession(found) {
+		t.OwnSession()
+	}
 	return t, t.Adopt(p.helpersOf(found))
 }
 

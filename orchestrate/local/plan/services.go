@@ -30,6 +30,15 @@ func (p *planner) helpersOf(found find.Found) []*proc.Process {
 	})
 }
 
+// hasOwnSession reports whether a service is in the session that softstop made to start it.
+func (p *planner) hasOwnSession(found find.Found) bool {
+	if found.Service == nil || !p.stopsHelpers() {
+		return false
+	}
+	mark, marked := identity.MarkOf(found.Main)
+	return marked && mark.Origin == found.Main.Session() && mark.Same(identity.OwnerOf(p.File, found.Service))
+}
+
 // addLeftovers brings into a stop what remains of the services that their selectors do not find. A start command that
 // still runs stands for its service, which may be starting, or saving with its port closed.
 func (p *planner) addLeftovers() {

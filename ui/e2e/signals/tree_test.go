@@ -1,11 +1,13 @@
 package signals
 
 import (
+	"os"
 	"strconv"
 	"strings"
 	"testing"
 
 	"softstop.example/softstop/orchestrate/event"
+	"softstop.example/softstop/proc/procfs"
 	"softstop.example/softstop/proc/proctest"
 	"softstop.example/softstop/ui/e2e"
 )
@@ -83,6 +85,90 @@ func TestAnIdleOrphanIsNamedAndThenAsked(t *testing.T) {
 	call := s.stop(s.start(`actor careless c 'actor careless helper'`, 2)).Says("waiting for actor (")
 	proctest.Equal(t, "the signals", call.Signals(""), "TERM TERM")
 	wantNoExtension(t, call)
+}
+
+func TestAJobThatUsesNoCPUIsFinished(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	waiter := s.start(`actor waiter w 'actor sleeper j'`, 2)
+	awaitWait(t, waiter)
+	s.stop(waiter)
+	s.wantDone("j")
+}
+
+func TestAJobThatRunsOutOfTimeIsALoss(t *testing.T) {
+	t.Parallel()
+	waiter := newScene(t).start(`actor waiter w 'actor careless j'`, 2)
+	awaitWait(t, waiter)
+	e2e.Run(t, 4, "stop", "--term-timeout", "1s", strconv.Itoa(waiter.PID)).Says("its job actor (", "ran out of time")
+}
+
+func awaitWait(t *testing.T, p *proctest.Process) {
+	t.Helper()
+	proctest.Eventually(t, "it waits for its job", func() bool {
+		function, _ := os.ReadFile(procfs.Path(p.PID, "wchan"))
+		return strings.Contains(string(function), "do_wait")
+	})
+}
+
+func TestAChildOfATermHandlerIsFollowed(t *testing.T) {
+	t.Parallel()
+	for _, script := range []string{`exec actor leaver l 'actor sleeper j'`, `actor leaver l 'actor sleeper j'; true`} {
+		t.Run(script, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t).write("run.sh", script)
+			s.stop(s.start("sh run.sh", 1))
+			s.wantDone("j")
+		})
+	}
+}
+
+func TestAWorkerThatHoldsUpATrapIsAskedBeforeTheDeadline(t *testing.T) {
+	t.Parallel()
+	s := newScene(t).write("run.sh", "trap 'echo bye' TERM; actor worker w\n").write("go", "")
+	call := e2e.Run(t, 0, "stop", "--json", "--term-timeout", "1h", strconv.Itoa(s.start("sh run.sh", 1).PID))
+	s.wantDone("w")
+	wantNoExtension(t, call)
+}
+
+func TestAnOrphanedPoolIsNotWaitedForAsReaders(t *testing.T) {
+	t.Parallel()
+	s := newScene(t).write("pool.py", `import concurrent.futures, signal
+pool = concurrent.futures.ProcessPoolExecutor(2)
+pool.submit(int).result()
+print("p up", file=open("ledger", "a"), flush=True)
+signal.pause()`)
+	pool := s.start("/usr/bin/python3 pool.py", 1)
+	wantNoExtension(t, e2e.Run(t, 0, "stop", "--json", "--term-timeout", "1h", strconv.Itoa(pool.PID)))
+}
+
+func TestAChildThatHasLeftTheSessionIsNamedAndNotSignalled(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.stop(s.start(`env DETACH=1 actor leaver l 'actor sleeper j'`, 1)).Says("it may have left")
+	s.await("done", 1)
+}
+
+func TestAnOrphanOfAnotherProgramIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	worker := s.start(`actor worker w`, 1)
+	call := e2e.Start(t, e2e.Command(t, "stop", "--json", strconv.Itoa(worker.PID))).AwaitStdout(`"signal":"TERM"`)
+	other := newScene(t)
+	other.start(`sh -c 'actor job j &'`, 1)
+	s.write("go", "")
+	proctest.Equal(t, "the signals", call.Exits(0).Signals(""), "TERM")
+	other.write("go", "").await("done", 1)
+}
+
+func TestThePlanSaysThatTermWillEndANodeScript(t *testing.T) {
+	t.Parallel()
+	for handler, warned := range map[string]bool{"": true, `process.on("SIGTERM", () => {});`: false} {
+		s := newScene(t).write("job.js", handler+`setTimeout(() => require("fs").writeFileSync("ledger", "j up\n"), 400); setInterval(() => {}, 1000)`)
+		script := s.start(proctest.Need(t, "node")+" job.js", 1)
+		plan := e2e.Run(t, 0, "stop", "--dry-run", strconv.Itoa(script.PID))
+		proctest.Equal(t, "the warning", strings.Contains(plan.Stdout(), "will end it at once"), warned)
+	}
 }
 
 func TestAClientStopsBeforeItsServer(t *testing.T) {

@@ -31,7 +31,7 @@ def on_term(*_):
     record("asked")
 
 
-if role in ("worker", "server", "forwarder", "client", "broker"):
+if role in ("worker", "server", "forwarder", "client", "broker", "leaver"):
     signal.signal(signal.SIGTERM, on_term)
 if role in ("server", "broker", "client", "shipper", "listener"):
     address = os.environ.get("ADDRESS", "0")
@@ -42,7 +42,7 @@ if role in ("server", "broker", "client", "shipper", "listener"):
     else:
         sock.bind(address)
         sock.listen()
-child = subprocess.Popen("exec " + sys.argv[3], shell=True) if len(sys.argv) > 3 else None
+child = subprocess.Popen("exec " + sys.argv[3], shell=True) if len(sys.argv) > 3 and role != "leaver" else None
 record("up")
 
 if role in ("job", "listener"):  # TERM ends it at once
@@ -55,6 +55,14 @@ elif role in ("worker", "server"):  # finishes its job and saves; a second TERM 
     if child and child.wait():
         sys.exit(1)
     print(name, "saving", flush=True)
+elif role == "waiter":  # the same, with a job in hand
+    child.wait()
+elif role == "leaver":  # runs its command only on TERM, and does not wait
+    until(lambda: terms)
+    subprocess.Popen("exec " + sys.argv[3], shell=True, start_new_session="DETACH" in os.environ)
+    os._exit(0)
+elif role == "sleeper":  # a job that uses no CPU
+    time.sleep(4)
 elif role == "forwarder":  # passes TERM on and does not wait
     until(lambda: terms)
     child.terminate()
