@@ -211,9 +211,9 @@ func TestASuspendedProcessGetsItsSignal(t *testing.T) {
 func TestOrphansAreFollowedAndForeignersLeft(t *testing.T) {
 	contract(t, func(t *testing.T, sys proc.Backend) {
 		p := shell(t, "setsid sleep 600 & sleep 601 | cat & echo ready; wait")
-		proctest.Eventually(t, "cat runs", func() bool {
-			found, _ := proc.NewTable(sys).Select(proc.Selector{Name: "cat"})
-			return len(found) == 1
+		proctest.Eventually(t, "all three run", func() bool {
+			found, _ := proc.NewTable(sys).Select(proc.Selector{Match: regexp.MustCompile("^(cat|sleep 60[01])$")})
+			return len(found) == 3
 		})
 		tree := tree(t, sys, p.PID)
 		awaitLife(t, tree, true, 2)

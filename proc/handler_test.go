@@ -40,7 +40,8 @@ func TestAHandlerOfTheProgramIsToldFromOneOfItsRuntime(t *testing.T) {
 		argv []string
 		dies bool
 	}{
-		{[]string{"sh", "-c", "echo ready; sleep 1000"}, true},
+		// A shell blocks every signal while it launches a command, though not for a subshell.
+		{[]string{"sh", "-c", "(echo ready; exec sleep 1000); true"}, true},
 		{[]string{"sh", "-c", "trap : TERM; echo ready; sleep 1000"}, false},
 		{[]string{"sh", "-c", "trap '' TERM; echo ready; sleep 1000"}, false},
 		{[]string{"python3", "-uc", "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, {15}); print('ready'); signal.sigwait({15})"}, false},
