@@ -30,10 +30,7 @@ func (p *Process) Instance() string {
 	if base == "" {
 		return ""
 	}
-	if !path.IsAbs(base) {
-		base = path.Join(p.Cwd(), base)
-	}
-	folder := path.Base(path.Clean(base))
+	folder := path.Base(path.Clean(p.FromCwd(base)))
 	if strings.Contains(folder, server) {
 		return folder
 	}

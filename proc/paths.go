@@ -9,6 +9,14 @@ import (
 	"softstop.example/softstop/proc/fault"
 )
 
+// FromCwd completes a relative path from the process's working folder.
+func (p *Process) FromCwd(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(p.Cwd(), path)
+}
+
 // Absolute completes a path that the process was launched with. If it has changed its folder since, PWD is the old one.
 func (p *Process) Absolute(path string) string {
 	if filepath.IsAbs(path) {

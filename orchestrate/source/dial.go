@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 	"time"
 
 	"softstop.example/softstop/orchestrate/report"
@@ -17,9 +16,7 @@ const GreetingPatience = 250 * time.Millisecond
 func SocketOf(p *proc.Process) string {
 	view := p.View()
 	path := cmp.Or(p.Getenv(report.SocketVariable), report.SocketPath(view.InnerUID, view.InnerPID))
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(p.Cwd(), path)
-	}
+	path = p.FromCwd(path)
 	if view.UID < 0 || !view.Exists(path) {
 		return ""
 	}

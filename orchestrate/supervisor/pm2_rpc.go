@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strconv"
 	"time"
 
@@ -21,9 +20,7 @@ import (
 // with these IDs, right after it has listed them, and does not wait for that.
 func askPM2(daemon *proc.Process, stop ...int) (d pm2) {
 	d = pm2{daemon: daemon, home: cmp.Or(daemon.Getenv("PM2_HOME"), daemon.Getenv("HOME")+"/.pm2")}
-	if !filepath.IsAbs(d.home) {
-		d.home = filepath.Join(daemon.Cwd(), d.home)
-	}
+	d.home = daemon.FromCwd(d.home)
 	conn, peer, err := inside.View{User: operator(daemon)}.Dial(d.home + "/rpc.sock")
 	if err != nil {
 		d.err = fmt.Errorf("its daemon cannot be asked: %w", err)

@@ -33,7 +33,8 @@ func (p *planner) warnOfRelatives(t *pinned.System) (warnings []string) {
 // warnOfClosedPort names what would be a stopped service's process, had it not closed its port or yet to open it.
 func (p *planner) warnOfClosedPort(service *config.Service) (warnings []string) {
 	selector := service.Selector
-	if selector.Port = (proc.Port{}); selector == service.Selector || selector == (proc.Selector{User: selector.User}) {
+	selector.Port = (proc.Port{})
+	if selector == service.Selector || selector == (proc.Selector{User: selector.User}) {
 		return nil
 	}
 	matches, _ := p.Resolve(selector)
@@ -54,7 +55,8 @@ func (p *planner) warnOfClosedPort(service *config.Service) (warnings []string) 
 // under lists what runs under a shell or supervisor, looking through shells and wrappers.
 func (p *planner) under(host *proc.Process) (list []*proc.Process) {
 	for _, child := range p.ChildrenOf(host) {
-		if list = append(list, child); child.Kind() != proc.Ordinary {
+		list = append(list, child)
+		if child.Kind() != proc.Ordinary {
 			list = append(list, p.under(child)...)
 		}
 	}
