@@ -42,7 +42,11 @@ func (t *Tree) Kill() (killed int, failure error) {
 // mirrored reports whether the parent of the main process suspends itself when its child is suspended, as su and
 // sudo do. Nothing would continue it.
 func (t *Tree) mirrored(m *member) bool {
-	return m == t.main && m.Parent() != nil && m.Parent().Kind() == Wrapper
+	if m != t.main {
+		return false
+	}
+	parent := m.Parent()
+	return parent != nil && parent.Kind() == Wrapper
 }
 
 // awaitSuspended gives up soon, since a process in uninterruptible sleep never gets there.

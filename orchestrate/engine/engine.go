@@ -19,8 +19,13 @@ type Engine struct {
 // Start begins to follow the targets, whose IDs count from 1. Nothing is sent before a command says so.
 func Start(verb event.Verb, specs []Spec, attended bool, emit func(event.Event)) *Engine {
 	e := &Engine{runners: make([]*runner, len(specs))}
+	var kills *lull
+	if len(specs) >= crowd {
+		kills = &lull{}
+	}
 	for i, spec := range specs {
 		e.runners[i] = newRunner(verb, spec, attended, emit)
+		e.runners[i].kills = kills
 	}
 	for _, r := range e.runners {
 		e.running.Go(r.run)

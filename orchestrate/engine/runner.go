@@ -21,6 +21,7 @@ type runner struct {
 	verb   event.Verb
 	out    func(event.Event)
 	policy policy.Policy
+	kills  *lull
 
 	mailbox
 	exited, news atomic.Bool

@@ -169,6 +169,7 @@ func (r *runner) killTree() (killed int, err error) {
 			n, err = r.System.Kill()
 			if n > 0 && killed == 0 {
 				r.emit(event.Signal{Signal: proc.KILL.String()})
+				r.kills.await(r.Stage.Timeout / 10)
 			}
 			killed, sent = killed+n, time.Now()
 		}

@@ -70,7 +70,8 @@ func (a *Activity) Tell(now engine.Situation) {
 		a.idle = false
 		a.poller.start(0, awaitInterval, a.poll)
 	case !a.begun || now.Awaits != config.Idle && a.now.Awaits == config.Idle:
-		a.poller.start(firstLook, lookInterval*time.Duration(1+a.Crowd/100), a.poll)
+		slower := time.Duration(1 + a.Crowd/100)
+		a.poller.start(min(firstLook*slower, time.Second/2), lookInterval*slower, a.poll)
 	}
 	if now.Stage.Name != a.now.Stage.Name {
 		a.lively, a.entered = time.Now(), time.Now()
