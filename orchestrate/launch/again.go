@@ -22,7 +22,7 @@ import (
 // DefaultTimeout is for the start of a target that is not in the file.
 const DefaultTimeout = time.Minute
 
-// repeat is what it takes to launch a process again with no file.
+// repeat is what it takes to launch a process again with no start command.
 type repeat struct {
 	rights                *rights
 	stdin, stdout, stderr stream
@@ -33,16 +33,40 @@ type repeat struct {
 // the process, and port is the one that it was selected by, if any. The caller closes the service.
 func Again(name string, old *Original, tree []*proc.Process, port proc.Port) (Service, error) {
 	port = cmp.Or(port, cmp.Or(old.SteadyPorts()...))
-	s := Service{Old: old, repeat: &repeat{ignoresHUP: old.Process.Ignores(proc.Signal(syscall.SIGHUP))}}
-	s.Service = &config.Service{Name: name, Dir: old.Dir, Log: cmp.Or(old.Stderr, old.Stdout, os.DevNull)}
-	s.Selector, s.Ready = proc.Selector{Name: old.Process.Name()}, config.Ready{Port: port, Timeout: DefaultTimeout}
+	described := &config.Service{Name: name, Selector: proc.Selector{Name: old.Process.Name()}, Ready: config.Ready{Port: port, Timeout: DefaultTimeout}}
+	s, err := Service{Service: described, Old: old}.repeating(tree)
+	if err != nil {
+		return s, fault.New("cannot restart %s as it was launched: %v", old.Process, err).Try("%s", old.entry(port))
+	}
+	return s, nil
+}
+
+// AsLaunched is Again for a service of the file that has no start command. Its env, selectors and checks still count.
+func (s Service) AsLaunched(tree []*proc.Process) (Service, error) {
+	again, err := s.repeating(tree)
+	if err != nil {
+		return again, fault.New("service %s has no start command, and cannot be restarted as it was launched: %v", s.Name, err).
+			Try("add start: to it in %s", s.File.Path)
+	}
+	if s.Ready.HTTP == nil && s.Ready.Exec == "" {
+		again.Ready.Port = cmp.Or(s.port(), cmp.Or(s.Old.SteadyPorts()...))
+	}
+	return again, nil
+}
+
+// repeating returns a copy of the service that has its old process's folder and output.
+func (s Service) repeating(tree []*proc.Process) (Service, error) {
+	old, copied := s.Old, *s.Service
+	s.Service, s.repeat = &copied, &repeat{ignoresHUP: old.Process.Ignores(proc.Signal(syscall.SIGHUP))}
+	forTerminal := cmp.Or(s.Log, filepath.Join(old.Dir, filepath.Base(s.Name)+".out"))
+	s.Dir, s.Log = old.Dir, cmp.Or(old.Stderr, old.Stdout, os.DevNull)
 	err := old.obstacle()
 	if err == nil {
-		err = s.takeOver(tree)
+		err = s.takeOver(tree, forTerminal)
 	}
 	if err != nil {
 		s.Close()
-		return Service{}, fault.New("cannot restart %s as it was launched: %v", old.Process, err).Try("%s", old.entry(port))
+		return Service{}, err
 	}
 	return s, nil
 }
@@ -129,7 +153,8 @@ func (o *Original) SteadyPorts() (ports []proc.Port) {
 	return ports
 }
 
-func (s *Service) takeOver(tree []*proc.Process) (err error) {
+// takeOver reads the old process's rights and streams. What went to a terminal will go to the file forTerminal.
+func (s *Service) takeOver(tree []*proc.Process, forTerminal string) (err error) {
 	old, r := s.Old, s.repeat
 	if r.rights, err = rightsOf(old.Process); err != nil {
 		return err
@@ -145,8 +170,7 @@ func (s *Service) takeOver(tree []*proc.Process) (err error) {
 	}
 	for _, output := range []*stream{&r.stdout, &r.stderr} {
 		if output.terminal {
-			output.log = filepath.Join(old.Dir, filepath.Base(s.Name)+".out")
-			s.Log = output.log
+			output.log, s.Log = forTerminal, forTerminal
 		}
 	}
 	if !old.Process.Again().Continues(old.Process) {

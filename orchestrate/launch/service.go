@@ -38,7 +38,7 @@ type Service struct {
 	// Say, if set, tells the operator why a start waits.
 	Say func(text string)
 
-	// repeat is set by Again.
+	// repeat is set by Again and AsLaunched.
 	repeat *repeat
 }
 
@@ -168,11 +168,18 @@ func (p prepared) checkRepeat() ([]string, error) {
 func (p prepared) command(argv []string, env ...string) action.Command {
 	// A JVM uses USR2 itself unless it is given another signal, and then USR2 cannot safely mean "drain".
 	env = append(env, "_JAVA_SR_SIGNUM="+spareSignal, "SOFTSTOP_NAME="+p.Name)
-	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
-		env = append(env, name+"="+p.Env[name])
-	}
 	base, _ := p.inheritedEnv()
-	return action.Command{Argv: argv, Dir: p.Dir, Base: base, Env: env, User: &p.as.User}
+	return action.Command{Argv: argv, Dir: p.Dir, Base: base, Env: p.withFilesEnv(env), User: &p.as.User}
+}
+
+// withFilesEnv puts the file's env on top.
+func (s Service) withFilesEnv(env []string) []string {
+	names := slices.Sorted(maps.Keys(s.Env))
+	env = without(env, names...)
+	for _, name := range names {
+		env = append(env, name+"="+s.Env[name])
+	}
+	return env
 }
 
 // Command is a script of the file, to be run as the start command is. pid, unless 0, is its SOFTSTOP_PID.

@@ -193,6 +193,7 @@ func (p prepared) order(command []string) order {
 		if p.UpdateEnv {
 			o.Env = action.Command{Dir: p.Dir, User: &p.as.User}.Environ()
 		}
+		o.Env = p.withFilesEnv(o.Env)
 		return o
 	}
 	o.Env = without(p.command(nil).Environ(), identity.Variable)

@@ -48,7 +48,7 @@ func (p prepared) chooseUser() (int, error) {
 	own, named := os.Geteuid(), cmp.Or(p.StartUser, p.Selector.User)
 	switch {
 	case p.repeat != nil:
-		return p.Old.User.UID, nil
+		return p.Old.User.UID, p.checkMayHaveFile()
 	case named == "" && p.Old != nil:
 		return p.userAfterOld()
 	case named == "":
@@ -67,6 +67,16 @@ func (p prepared) chooseUser() (int, error) {
 			Try("add start_user: root to it in %s, or start_user: %s if it needs no root", p.File.Path, named)
 	}
 	return uid, nil
+}
+
+// checkMayHaveFile keeps the file's env and checks from a process that is launched again as a user whom it does not name.
+func (p prepared) checkMayHaveFile() error {
+	old := p.Old.User.UID
+	getsSome := len(p.Env) > 0 || p.Ready.Exec != "" || len(p.Service.Service.Check.Actions) > 0
+	if !getsSome || p.Selector.User != "" || old == os.Geteuid() || old == ownerOf(p.File.Path) {
+		return nil
+	}
+	return p.unnamedUser(old, fmt.Sprintf("%s runs as", p.Old.Process))
 }
 
 // userAfterOld is for a restart of a service that names no user.

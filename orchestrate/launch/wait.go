@@ -174,12 +174,12 @@ func (w *wait) find(originRuns bool) {
 		err error
 	)
 	switch {
-	case w.repeat != nil:
+	case w.Find == nil:
 		pid = w.findCopy(originRuns)
 	case originRuns:
 		pid, _ = w.Find(proc.TableUnder(proc.Default(), w.origin.PID), w.Selector)
 	}
-	if pid == 0 && w.repeat == nil {
+	if pid == 0 && w.Find != nil {
 		proc.WithFreshTable(func(host *proc.Table) { pid, err = w.identify(host) })
 	}
 	if pid != 0 && w.launched && originRuns && w.predatesOrigin(proc.Read(proc.Default(), pid)) {

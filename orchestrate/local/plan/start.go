@@ -86,7 +86,7 @@ func (p *planner) planStart(spec *engine.Spec, found find.Found, t *pinned.Syste
 		return p.planChecks(spec, found, launch.Service{Service: found.Service, File: p.File})
 	}
 	var service launch.Service
-	if found.Service != nil {
+	if found.Service != nil && (found.Service.Start != "" || t == nil) {
 		service, err = p.startFromFile(found, t)
 	} else {
 		service, err = p.startAgain(found, t)
@@ -137,7 +137,7 @@ func startsBySupervisor(found find.Found, t *pinned.System) bool {
 func (p *planner) startFromFile(found find.Found, t *pinned.System) (launch.Service, error) {
 	service := p.launcher(found.Service)
 	if t != nil {
-		if matches := p.MatchesOf(found.Service); len(matches) > 1 || len(matches) == 1 && len(matches[0].Mains) > 1 {
+		if p.isSeveral(found.Service) {
 			return service, fault.New("cannot restart service %s: it is several targets, and its start command makes one", found.Name()).
 				Try("give each its own service, or use stop and then start")
 		}
@@ -150,11 +150,18 @@ func (p *planner) startFromFile(found find.Found, t *pinned.System) (launch.Serv
 	return service, nil
 }
 
-// startAgain is for a target that is not in the file. A selected wrapper is what is launched again.
-func (p *planner) startAgain(found find.Found, t *pinned.System) (launch.Service, error) {
+func (p *planner) isSeveral(service *config.Service) bool {
+	matches := p.MatchesOf(service)
+	return len(matches) > 1 || len(matches) == 1 && len(matches[0].Mains) > 1
+}
+
+// startAgain is for a target that has no start command. A selected wrapper is what is launched again.
+func (p *planner) startAgain(found find.Found, t *pinned.System) (service launch.Service, err error) {
 	refuse := func(why string) *fault.Error { return fault.New("cannot restart %s: %s", found.Main, why) }
 	top := cmp.Or(found.Wrapper, found.Main)
 	switch {
+	case found.Service != nil && p.isSeveral(found.Service):
+		return launch.Service{}, refuse("service " + found.Name() + " is several targets, and has no start command").Try("give each its own service")
 	case t.Parent != nil:
 		return launch.Service{}, refuse(t.Parent.String()+" would start another beside the new one").
 			Try("softstop stop lets it do so; or restart %d instead", t.Parent.Main.PID)
@@ -165,7 +172,14 @@ func (p *planner) startAgain(found find.Found, t *pinned.System) (launch.Service
 			Try("restart each server by its PID or port, or give them start commands in softstop.yaml")
 	}
 	listeners, _ := p.Network.Listeners(t.Members())
-	service, err := launch.Again(found.Name(), launch.ReadOriginal(top, listeners), p.treeOf(top), p.selectedPort(listeners))
+	old := launch.ReadOriginal(top, listeners)
+	if found.Service == nil {
+		service, err = launch.Again(found.Name(), old, p.treeOf(top), p.selectedPort(listeners))
+	} else {
+		service = p.launcher(found.Service)
+		service.Old = old
+		service, err = service.AsLaunched(p.treeOf(top))
+	}
 	if err == nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()

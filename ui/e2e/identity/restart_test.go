@@ -231,3 +231,28 @@ func TestARestartsPlanShowsNoPasswordAndWarnsOnlyOfClientsThatItRefuses(t *testi
 		t.Errorf("the plan is %s", plan)
 	}
 }
+
+func TestAServiceWithNoStartCommandIsRestartedAsItWasLaunched(t *testing.T) {
+	t.Parallel()
+	for _, selector := range []string{"port: <app>", "pidfile: pid"} {
+		t.Run(selector, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t, "app: {"+selector+", env: {FILES: new}, after_start: [{exec: echo back >>rejoined}]}")
+			p.run(0, "mkdir own; mv APP own; cd own; ("+ownWays+"FILES=old python3 APP port=<app> >log 2>&1) & echo $! >../pid")
+			p.awaitApp()
+			p.run(0, operatorsWays+"softstop restart app").Says("as it was launched")
+			p.run(0, operatorsWays+"softstop restart app && softstop status app")
+			shows(t, p.only(), `Umask:\s+0027`, `"OWN=a b"`, `"FILES=new"`, `!FILES=old`, `!OPERATORS`, `/own, to .*/own/log`)
+			proctest.Equal(t, "after_start", p.read("rejoined"), "back\nback\n")
+		})
+	}
+}
+
+func TestTheFilesEnvDoesNotGoToAUserWhomItDoesNotName(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "app: {port: <app>, env: {TOKEN: hunter2}}")
+	old := p.asNobody().byHand("exec python3 APP port=<app>")
+	p.awaitApp()
+	p.run(2, "softstop restart app").Says("whom the file does not name")
+	stillRuns(t, old.PID)
+}

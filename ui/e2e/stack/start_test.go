@@ -140,7 +140,7 @@ func TestRestartRefusesBeforeItStopsAnything(t *testing.T) {
   homeless: {match: ^sleep <homeless>, start: sleep 1, dir: gone}
 `)
 	var running []*proctest.Process
-	for _, name := range []string{"sound", "silent", "missing", "homeless"} {
+	for _, name := range []string{"sound", "missing", "homeless"} {
 		running = append(running, proctest.Start(t, exec.Command("sleep", fmt.Sprint(s.port(name)))))
 	}
 	for selector, why := range map[string]string{
