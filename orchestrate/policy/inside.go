@@ -64,6 +64,6 @@ func fromInside(f Facts, r rules, stage Stage) Stage {
 	if requests >= 0 && agentEndsConnections(f) {
 		at = requests
 	}
-	stage.Actions = slices.Insert(slices.Clone(stage.Actions), at, Action(Take{Words: Say("drain from inside"), Guard: Inside}), Action(Await{Quiet}))
+	stage.Actions = slices.Insert(slices.Clone(stage.Actions), at, Action(Take{Words: Say("drain from inside"), Guard: Inside, Instant: true}), Action(Await{Quiet}))
 	return stage
 }

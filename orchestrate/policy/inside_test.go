@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +12,7 @@ import (
 )
 
 func TestDrainFromInside(t *testing.T) {
-	const inside, gate = "drain from inside, until quiet", "hold new clients of :80"
+	const inside, gate = "drain from inside", "hold new clients of :80"
 	agent := attach(policy.Attach{Quiesces: true})
 	handler := attach(policy.Attach{Quiesces: true, HandlesUSR2: true})
 	port := func(f *policy.Facts) { f.Listens.Ports = []string{":80"} }
@@ -25,8 +26,7 @@ func TestDrainFromInside(t *testing.T) {
 		{"with the agent", []given{agent}, inside + " 30s", ""},
 		{"with no agent", []given{attach(policy.Attach{})}, "-", ""},
 		{"after the app's handler", []given{handler, port}, "USR2, " + inside + " 30s", ""},
-		{"a server that the agent knows", []given{port, attach(policy.Attach{Quiesces: true, Serves: true})}, gate + ", " + inside + ", finish requests 30s", ""},
-		{"any other server", []given{port, agent}, gate + ", finish requests, " + inside + " 30s", ""},
+		{"a server", []given{port, agent}, gate + ", " + inside + " 30s", ""},
 		{"after a command", []given{agent, drain(config.StageRules{Actions: []config.Action{{Exec: "leave"}}})}, "leave, " + inside + " 30s", ""},
 		{"a signal that would crash it", []given{agent, drain(by(proc.USR2))}, inside + " 30s", "which can crash a JVM"},
 		{"another signal", []given{agent, catches(proc.HUP), drain(by(proc.HUP))}, "HUP 10s", ""},
@@ -45,5 +45,17 @@ func TestDrainFromInside(t *testing.T) {
 				t.Errorf("got %q, want %q with %q in:\n%s", got, c.drain, c.says, words)
 			}
 		})
+	}
+}
+
+func TestOnlyAServerThatTheAgentKnowsIsDrainedFromInsideFirst(t *testing.T) {
+	for _, known := range []bool{true, false} {
+		port := func(f *policy.Facts) { f.Listens.Ports = []string{":80"} }
+		actions := decide([]given{jvm, port, attach(policy.Attach{Quiesces: true, Serves: known})}).Drain.Actions
+		quiet := slices.Index(actions, policy.Action(policy.Await{Until: policy.Quiet}))
+		answered := slices.Index(actions, policy.Action(policy.Await{Until: config.Answered}))
+		if quiet < 0 || answered < 0 || (quiet < answered) != known {
+			t.Errorf("known is %v, and the actions are %v", known, actions)
+		}
 	}
 }

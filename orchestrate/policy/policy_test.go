@@ -103,7 +103,7 @@ func TestDecide(t *testing.T) {
 		{"a harmful signal", []given{profile("nginx"), flags(usr2)}, plain, "USR2 would harm app"},
 		{"a store", []given{profile("redis")}, "- | TERM 15m0s | -", "never killed without --kill always"},
 		{"a store that may be killed", []given{profile("redis"), flags(config.Rules{Kill: config.KillAlways})}, "- | TERM 15m0s | KILL 5s", ""},
-		{"a JVM before attach", []given{jvm, drainOnly}, "USR2, drain from inside, until quiet 30s", "only if attach shows"},
+		{"a JVM before attach", []given{jvm, drainOnly}, "USR2, drain from inside 30s", "only if attach shows"},
 		{"a JVM with a handler", []given{jvm, attach(policy.Attach{HandlesUSR2: true})}, "USR2 10s | TERM 10s | KILL 5s", ""},
 		{"a JVM with none", []given{jvm, flags(usr2), attach(policy.Attach{})}, plain, "which can crash a JVM"},
 		{"a JVM that refuses attach", []given{jvm, attach(policy.Attach{Failure: errors.New("refused")})}, plain, "(refused)"},

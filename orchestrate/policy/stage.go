@@ -26,7 +26,12 @@ type Stage struct {
 // Words joins those of the stage's actions.
 func (s Stage) Words() Words {
 	var texts, labels []string
+	inside := slices.Contains(s.Actions, Action(Await{Quiet}))
 	for _, a := range s.Actions {
+		// A drain from inside stands for its waits, whose order is not known before attach.
+		if _, waits := a.(Await); waits && inside {
+			continue
+		}
 		if w := a.words(); w.Label != "" {
 			texts, labels = append(texts, w.Text), append(labels, w.Label)
 		}

@@ -34,8 +34,8 @@ type printer struct {
 }
 
 type said struct {
-	state string
-	at    time.Time
+	state, line string
+	at          time.Time
 }
 
 func (c *call) printer() *printer {
@@ -118,10 +118,16 @@ func (p *printer) learn(began time.Time, plan event.Plan) {
 // news reports whether an event's subject is in a new state, or has not been spoken of for a while.
 func (p *printer) news(e event.Event) bool {
 	about, state := e.Subject()
-	if last, ok := p.last[about]; ok && last.state == state && e.Time.Sub(last.at) < countInterval {
+	var line string
+	if progress, ok := e.Body.(event.Progress); ok { // which can change in ways that its line leaves out
+		line = text.Progress(progress)
+	}
+	last, spoke := p.last[about]
+	repeats := line != "" && line == last.line
+	if spoke && last.state == state && (repeats || e.Time.Sub(last.at) < countInterval) {
 		return false
 	}
-	p.last[about] = said{state, e.Time}
+	p.last[about] = said{state, line, e.Time}
 	return true
 }
 

@@ -65,18 +65,29 @@ func (a *app) stopsIdle() {
 	}
 }
 
+func title(kind string) string { return strings.ToUpper(kind[:1]) + kind[1:] }
+
+// startConsumer returns once a Spring Boot app is working through a long queue.
+func startConsumer(t *testing.T, kind string) (broker, consumer *app, port int) {
+	broker, port = startBroker(t, kind)
+	service(t, "com.acme.Brokers", "send"+title(kind), port, 5000).succeeds()
+	consumer = start(t, javatest.Consumer(t, 17, kind, port))
+	consumer.accepts(10, kind)
+	return broker, consumer, port
+}
+
 // Consumers take turns at one queue: a Spring Boot app, whose stop is first called off, and then one with no framework.
 func TestConsumersHandleEachMessageOnce(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"kafka", "jms", "rabbit"} {
 		parallel(t, kind, func(t *testing.T) {
 			takeTurn(t)
-			broker, port := startBroker(t, kind)
-			title := strings.ToUpper(kind[:1]) + kind[1:]
-			service(t, "com.acme.Brokers", "send"+title, port, 5000).succeeds()
-
-			spring := start(t, javatest.Consumer(t, 17, kind, port))
-			spring.accepts(10, kind)
+			if thorough {
+				broker, spring, _ := startConsumer(t, kind)
+				t.Log("kill:", ledgerOf(spring.kill()))
+				broker.kill()
+			}
+			broker, spring, port := startConsumer(t, kind)
 			spring.callOff(syscall.SIGKILL, kind, func() { spring.settles(kind) })
 			spring.accepts(10, kind)
 			spring.accepts(1, "quartz")
@@ -84,7 +95,7 @@ func TestConsumersHandleEachMessageOnce(t *testing.T) {
 			consumers := []*app{spring}
 
 			for range 2 {
-				next := service(t, "com.acme.Brokers", "take"+title, port)
+				next := service(t, "com.acme.Brokers", "take"+title(kind), port)
 				next.accepts(10, kind)
 				consumers = append(consumers, next)
 				if kind == "rabbit" { // its client has no adapter, and this one only shows where the queue stands
@@ -98,12 +109,6 @@ func TestConsumersHandleEachMessageOnce(t *testing.T) {
 				consumers = consumers[:1]
 			}
 			losesNothing(t, consumers...)
-			if thorough {
-				spring = start(t, javatest.Consumer(t, 17, kind, port))
-				spring.accepts(1, kind)
-				spring.accepts(30, kind)
-				t.Log("kill:", ledgerOf(spring.kill()))
-			}
 			if kind != "rabbit" {
 				broker.stopsIdle()
 			}
@@ -144,12 +149,10 @@ func (a *app) noCallFails() {
 	proctest.Equal(a.t, "the calls that failed", failed, 0)
 }
 
-// killFails logs what a plain kill of a server costs the clients.
-func (a *app) killFails(server *app) {
-	server.accepts(8, "call")
-	server.kill()
-	_, failed := a.outcomes()
-	a.t.Log("kill:", ledgerOf(server), "; calls failed:", failed)
+// killUnderLoad logs what a plain kill costs a server.
+func (a *app) killUnderLoad() {
+	a.accepts(8, "call")
+	a.t.Log("kill:", ledgerOf(a.kill()))
 }
 
 func TestGRPCServerFailsNoCall(t *testing.T) {
@@ -166,7 +169,7 @@ func TestGRPCServerFailsNoCall(t *testing.T) {
 	next := service(t, "com.acme.Calls", "grpcServer", port).ready()
 	clients.noCallFails()
 	if thorough {
-		clients.killFails(next)
+		next.killUnderLoad()
 	}
 }
 
@@ -187,7 +190,7 @@ func TestDubboProviderHandsOverWithNoCallFailed(t *testing.T) {
 	clients.noCallFails()
 	if thorough {
 		service(t, "com.acme.Calls", "dubboServer", proctest.Port(t), registry).accepts(8, "call")
-		clients.killFails(second)
+		second.killUnderLoad()
 	}
 	zookeeper.stopsIdle()
 }
