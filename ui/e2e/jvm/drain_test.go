@@ -19,7 +19,7 @@ func TestCarelessAppLosesNothing(t *testing.T) {
 	for scenario, jdks := range map[string][]int{
 		"queue": {8, 25}, "pipeline": {11}, "flusher": {8, 25}, "timerFlusher": {8, 25}, "racingHooks": {17}, "forkJoin": {8, 25},
 		"futures": {8, 21, 25}, "virtual": {21, 25}, "virtualFlusher": {21, 25}, "delayed": {17, 25},
- "retries": {17}, "ownWorker": {11}, "jobs": {8, 25}, "hookNeedsJob": {17},
+		"retries": {17}, "ownWorker": {11}, "jobs": {8, 25}, "hookNeedsJob": {17},
 	} {
 		if thorough && !strings.HasPrefix(scenario, "virtual") && scenario != "delayed" {
 			jdks = []int{8, 11, 17, 21, 25}

@@ -80,7 +80,7 @@ func (a *app) draining() *e2e.Call {
 }
 
 // drains requires a clean stop with no flags, in which no adapter has stepped aside.
-func (a *app) drains(gates ...string) *e2e.Call {
+func (a *app) drains(gates ...string) {
 	a.t.Helper()
 	c := a.draining()
 	a.open(gates...)
@@ -92,7 +92,6 @@ func (a *app) drains(gates ...string) *e2e.Call {
 	}
 	results := e2e.All[event.Result](c, "")
 	a.t.Log("stopped in", results[0].Time.Sub(c.Events()[0].Time))
-	return c
 }
 
 // callOff ends a stop with a signal to softstop, in a drain that work of this kind keeps from ending.
