@@ -11,7 +11,7 @@ import (
 
 var (
 	everyRoll = flag.Bool("rolls", false, "roll each pair of apps behind each balancer, which takes many minutes")
-	rollFlags = flag.String("roll-flags", "", "more flags for those rolls")
+	rollFlags = flag.String("roll-flags", "", "more flags for those rolls, and for the jar")
 )
 
 const tomcatHome = "/usr/share/tomcat10"
@@ -109,6 +109,9 @@ func TestRollsBehindBalancers(t *testing.T) {
 					s, file, flags := newSite(t), "services:\n", strings.Fields(*rollFlags)
 					for _, name := range []string{"a", "b"} {
 						file += fmt.Sprintf("  %s:\n    port: <%[1]s>\n    start: test ! -e slow || sleep 13; exec %s\n", name, start(s, name, keepAlive))
+						if slow && balancer != "nginx" { // it tries no other instance, but waits 20 s for this one
+							file += "    hold: 20s\n"
+						}
 						if remote {
 							file += "    hosts: host-" + name + "\n"
 						}
@@ -122,7 +125,7 @@ func TestRollsBehindBalancers(t *testing.T) {
 					if slow {
 						s.write("slow", "")
 					}
-					s.failsNone("web", append(append([]string{"restart", "--stack", "--parallel", "1"}, reach...), flags...)...)
+					s.failsNone(append(append([]string{"restart", "--stack", "--parallel", "1"}, reach...), flags...)...)
 				})
 			}
 		}

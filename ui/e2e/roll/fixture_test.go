@@ -186,10 +186,10 @@ func (l *load) end() map[string]int {
 	return maps.Clone(l.failures)
 }
 
-// failsNone repeats a call of softstop under load.
-func (s *site) failsNone(port string, args ...string) {
+// failsNone repeats a call of softstop under load on the port <web>.
+func (s *site) failsNone(args ...string) {
 	s.t.Helper()
-	l := s.load(port)
+	l := s.load("web")
 	for range *repeats {
 		s.run(0, args...)
 		l.flows()

@@ -61,7 +61,7 @@ func TestTheGuide(t *testing.T) {
 			if strings.Contains(heading, "haproxy") {
 				restart = append(restart, "--hold", "200ms")
 			}
-			s.write("slow", "").failsNone("web", restart...)
+			s.write("slow", "").failsNone(restart...)
 		})
 	}
 }

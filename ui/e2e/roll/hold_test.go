@@ -41,14 +41,14 @@ func TestALoneServerFailsNoRequest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			// With a hold as long as this, a ready check that the gate kept out would never pass.
-			nodeSite(t).services("  web: "+service).failsNone("web", "restart", "web", "--hold", "10m")
+			nodeSite(t).services("  web: "+service).failsNone("restart", "web", "--hold", "10m")
 		})
 	}
 	t.Run("with no file", func(t *testing.T) {
 		t.Parallel()
 		s := nodeSite(t)
 		s.serve(s.shell("exec node app.js <web>"))
-		s.failsNone("web", "restart", ":<web>")
+		s.failsNone("restart", ":<web>")
 	})
 	t.Run("a jar", func(t *testing.T) {
 		t.Parallel()
@@ -57,13 +57,13 @@ func TestALoneServerFailsNoRequest(t *testing.T) {
 		}
 		s := newSite(t)
 		s.serve(s.shell("exec java -jar " + *jar + " --server.address=127.0.0.1 --server.port=<web>"))
-		s.failsNone("web", "restart", ":<web>")
+		s.failsNone(append([]string{"restart", ":<web>"}, strings.Fields(*rollFlags)...)...)
 	})
 	t.Run("nginx", func(t *testing.T) {
 		t.Parallel()
 		proctest.Need(t, "nginx")
 		s := newSite(t).write("nginx.conf", nginxConfig).services("  web: {pidfile: nginx.pid, start: nginx -c $DIR/nginx.conf}")
-		s.failsNone("web", "restart", "web")
+		s.failsNone("restart", "web")
 	})
 }
 
@@ -121,20 +121,20 @@ func TestAnAnswerInPartsIsFinishedOnAKeptConnection(t *testing.T) {
 	t.Parallel()
 	s := nodeSite(t).services("  web: {port: <web>, start: node app.js <web>}")
 	client := http.Client{Transport: &http.Transport{}}
-	get := func(path string) *http.Response {
+	get := func(path string) io.Reader {
 		answer, err := client.Get(s.fill("http://127.0.0.1:<web>" + path))
 		proctest.Must(t, err)
 		t.Cleanup(func() { answer.Body.Close() })
-		return answer
+		return answer.Body
 	}
 	for range 3 {
-		_, _ = io.ReadAll(get("/").Body)
+		_, _ = io.ReadAll(get("/"))
 	}
 	answer := get("/parts")
-	_, err := io.ReadFull(answer.Body, make([]byte, 6000))
+	_, err := io.ReadFull(answer, make([]byte, 6000))
 	proctest.Must(t, err)
 	call := e2e.Start(t, s.softstop("restart", "web"))
-	rest, err := io.ReadAll(answer.Body)
+	rest, err := io.ReadAll(answer)
 	proctest.Must(t, err)
 	proctest.Equal(t, "the rest of the answer", len(rest), 16000)
 	call.Exits(0)
