@@ -9,11 +9,14 @@ import (
 	"softstop.example/softstop/proc/fault"
 )
 
-// IsPort reports whether something listens on the TCP port of that number.
-func (t *Table) IsPort(number int) bool {
-	on, _ := t.Listeners(Port{Number: number})
+// Listens reports whether something listens on a port.
+func (t *Table) Listens(port Port) bool {
+	on, _ := t.Listeners(port)
 	return len(on) > 0
 }
+
+// IsPort reports whether something listens on the TCP port of that number.
+func (t *Table) IsPort(number int) bool { return t.Listens(Port{Number: number}) }
 
 func (t *Table) byPort(port Port) (found []*Process, err error) {
 	listeners, err := t.Listeners(port)

@@ -42,3 +42,14 @@ func Calls(listeners, all []Socket) (calls []Call) {
 	}
 	return calls
 }
+
+// Callers finds a process for the client's end of each call that comes from this host. It walks the host's descriptors.
+func Callers(sys Backend, calls []Call) map[SocketID][]int {
+	var ends []SocketID
+	for _, call := range calls {
+		if call.From != 0 {
+			ends = append(ends, call.From)
+		}
+	}
+	return sys.Holders(ends, false)
+}

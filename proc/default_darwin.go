@@ -47,8 +47,8 @@ func viewOf(pid int, s procfs.Status) inside.View {
 	return inside.View{User: inside.User{UID: s.EUID, GID: s.EGID}, PID: pid, InnerPID: pid, InnerUID: s.EUID}
 }
 
-// Network returns 0, since all processes share one network.
-func Network(int) int { return 0 }
+// NetNamespace returns 0, since all processes share one network.
+func NetNamespace(int) int { return 0 }
 
 // CopyDescriptor needs Linux.
 func CopyDescriptor(int, int) (int, error) { return -1, errors.ErrUnsupported }

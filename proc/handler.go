@@ -13,8 +13,6 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"softstop.example/softstop/proc/procfs"
 )
 
@@ -63,13 +61,8 @@ func (p *Process) IsNode() bool { return strings.HasPrefix(path.Base(p.Exe()), "
 // goNotifies reports whether a Go program has called signal.Notify. That leaves a thread that blocks every signal but
 // the fatal ones and those that were asked for.
 func (p *Process) goNotifies() bool {
-	dir, err := procfs.Open(p.PID, "task")
-	if err != nil {
-		return true
-	}
-	defer unix.Close(dir)
-	threads, _ := procfs.Numbers(dir)
-	return slices.ContainsFunc(threads, func(thread int) bool {
+	threads := procfs.ThreadIDs(p.PID)
+	return threads == nil || slices.ContainsFunc(threads, func(thread int) bool {
 		status, _ := procfs.ReadStatus(thread)
 		return status.Blocked.Has(syscall.SIGVTALRM) && !TERM.In(status.Blocked)
 	})

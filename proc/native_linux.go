@@ -79,23 +79,10 @@ func (*native) Stat(pid int) (Stat, error) {
 	}, nil
 }
 
-func threads(pid int) []int {
-	if procfs.Threads(pid) == 1 {
-		return []int{pid}
-	}
-	dir, err := procfs.Open(pid, "task")
-	if err != nil {
-		return nil
-	}
-	defer unix.Close(dir)
-	tids, _ := procfs.Numbers(dir)
-	return tids
-}
-
 // laterThread returns the folder of a thread other than the first. A process whose first thread has exited shows
 // its command line and executable only there.
 func laterThread(pid int) (string, bool) {
-	tids := slices.DeleteFunc(threads(pid), func(tid int) bool { return tid == pid })
+	tids := slices.DeleteFunc(procfs.ThreadIDs(pid), func(tid int) bool { return tid == pid })
 	if len(tids) == 0 {
 		return "", false
 	}
@@ -139,7 +126,7 @@ func (n *native) Children() func(int) []int {
 	}
 	return func(pid int) (children []int) {
 		var buf [128]byte
-		for _, tid := range threads(pid) {
+		for _, tid := range procfs.ThreadIDs(pid) {
 			text, _ := procfs.ReadList(pid, "task/"+strconv.Itoa(tid)+"/children", buf[:0])
 			for field := range strings.FieldsSeq(string(text)) {
 				if child, err := strconv.Atoi(field); err == nil {

@@ -11,7 +11,7 @@ import (
 	"softstop.example/softstop/proc/procfs"
 )
 
-// Signal is a signal that reads and prints as people type it. It travels by name, since numbers differ by system.
+// Signal is a signal that reads and prints as people type it.
 type Signal syscall.Signal
 
 // The signals that softstop itself reasons about.
@@ -52,12 +52,6 @@ func (s Signal) In(mask procfs.Signals) bool { return mask.Has(syscall.Signal(s)
 // MarshalText writes the name.
 func (s Signal) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
-// UnmarshalText reads what ParseSignal reads.
-func (s *Signal) UnmarshalText(text []byte) (err error) {
-	*s, err = ParseSignal(string(text))
-	return err
-}
-
 // Exit is how a process ended.
 type Exit struct {
 	// Code is as a shell gives it, which for a process that a signal ended is 128 plus the signal.
@@ -65,6 +59,9 @@ type Exit struct {
 	// Signal is 0 if the process ended itself.
 	Signal Signal
 }
+
+// AsksToStop reports whether the signal is one by which a process is usually asked to stop.
+func (s Signal) AsksToStop() bool { return s == TERM || s == INT || s == HUP }
 
 // Fault reports whether the signal is one that a process brings on itself, by a bug.
 func (s Signal) Fault() bool {

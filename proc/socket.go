@@ -2,6 +2,7 @@ package proc
 
 import (
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -76,6 +77,19 @@ func (s Socket) Name() string {
 		return s.Path
 	}
 	return s.Port().String()
+}
+
+// Ephemeral reports whether the local port is of those that the kernel picks by default.
+func (s Socket) Ephemeral() bool { return s.Local.Port() >= 32768 }
+
+// PortNames names the ports among some listeners, once each and in their order.
+func PortNames(listeners []Socket) (names []string) {
+	for _, s := range listeners {
+		if s.Path == "" && !slices.Contains(names, s.Name()) {
+			names = append(names, s.Name())
+		}
+	}
+	return names
 }
 
 // Accepted reports whether a connection came in through a listener.

@@ -20,8 +20,8 @@ var ownNetwork = sync.OnceValue(func() string {
 	return name
 })
 
-// Network returns 0 for a process in softstop's own network namespace, and otherwise its PID.
-func Network(pid int) int {
+// NetNamespace returns 0 for a process in softstop's own network namespace, and otherwise its PID.
+func NetNamespace(pid int) int {
 	if name, err := procfs.Link(pid, "ns/net"); err != nil || name == ownNetwork() {
 		return 0
 	}

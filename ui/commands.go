@@ -7,6 +7,8 @@ import (
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
+
+	"softstop.example/softstop/proc"
 )
 
 // reply is a message that counts only while its context lasts. So nothing that was asked for one screen, or one row,
@@ -60,7 +62,7 @@ func poll(ctx context.Context, delay, interval time.Duration, look func() tea.Ms
 	return func() tea.Msg {
 		var msg tea.Msg
 		for ; msg == nil; delay = interval {
-			if !sleep(ctx, delay) {
+			if !proc.Sleep(ctx, delay) {
 				return nil
 			}
 			if err := survive(func() { msg = look() }); err != nil {
@@ -69,17 +71,6 @@ func poll(ctx context.Context, delay, interval time.Duration, look func() tea.Ms
 		}
 		return reply{ctx, msg}
 	}
-}
-
-// sleep returns false if the context has ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }
 
 // survive turns a panic into an error, so that a fault in the console ends neither a stop nor the terminal's modes.

@@ -96,6 +96,12 @@ type Ready struct {
 	Timeout time.Duration
 }
 
+// Given reports whether the file says how to tell that the service is ready.
+func (r Ready) Given() bool { return r.Port.Number != 0 || r.HTTP != nil || r.Exec != "" }
+
+// HasReadyCheck reports whether anything but its running shows the service to be ready. The port that selects it does.
+func (s *Service) HasReadyCheck() bool { return s.Ready.Given() || s.Selector.Port.Number != 0 }
+
 // Profile says how to recognise a program and how to stop it.
 type Profile struct {
 	Name string

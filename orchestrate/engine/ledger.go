@@ -71,22 +71,20 @@ func (r *runner) exitLosses() (losses []event.Loss) {
 
 // clean follows systemd, for which an end by one of the signals that ask a process to stop is no failure.
 func (r *runner) clean(exit proc.Exit) bool {
-	asks := []proc.Signal{proc.TERM, proc.INT, proc.HUP}
 	switch {
 	case exit.Code == 0 || slices.Contains(r.policy.OKExit, exit.Code):
 		return true
 	case exit.Signal == proc.KILL:
 		return r.ledger.killed != nil // which is a loss of its own
-	case exit.Signal == proc.PIPE || slices.Contains(asks, exit.Signal):
+	case exit.Signal == proc.PIPE || exit.Signal.AsksToStop():
 		return true
 	}
-	// A supervisor, a command or, in a watch, anyone may have done the asking.
-	sent := r.ledger.sent
-	if sent == nil {
-		sent = asks
-	}
 	asked := proc.Signal(exit.Code - 128)
-	return asked == proc.TERM || slices.Contains(sent, asked)
+	// A supervisor, a command or, in a watch, anyone may have done the asking.
+	if r.ledger.sent == nil {
+		return asked.AsksToStop()
+	}
+	return asked == proc.TERM || slices.Contains(r.ledger.sent, asked)
 }
 
 // verdict judges a target whose tree has gone.

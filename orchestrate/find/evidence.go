@@ -55,7 +55,8 @@ func (c candidate) weigh() evidence {
 		}
 		return evidence{strength: byAddress}
 	}
-	if marked && mark.Same(owner) && c.trusted() || c.isNoted(owner) {
+	ownMark := marked && mark.Same(owner) && c.trusted()
+	if ownMark || c.isNoted(owner) {
 		return evidence{strength: byMark}
 	}
 	if marked && !mark.Same(owner) && c.hasStart() {

@@ -23,8 +23,8 @@ type Finder struct {
 	// owners has the file's services as marks name them, and byMarkName is the way back.
 	owners     func() map[*config.Service]identity.Owner
 	byMarkName func() map[uint32]*config.Service
-	// broods has, for a parent, the function that returns its brood.
-	broods sync.Map
+	// markIndexes has, for a parent, the function that returns its markIndex.
+	markIndexes sync.Map
 }
 
 // New begins a look at the system. file may be nil.

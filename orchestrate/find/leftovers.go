@@ -18,7 +18,7 @@ func (f *Finder) Helpers(service *config.Service, main *proc.Process) []*proc.Pr
 	owner := f.owners()[service]
 	var helpers []*proc.Process
 	if main == nil {
-		helpers = f.broodOf(nil).of(owner, 0)
+		helpers = f.markIndexOf(nil).of(owner, 0)
 	} else {
 		helpers = f.besides(main, owner)
 	}
@@ -45,27 +45,27 @@ func (f *Finder) besides(main *proc.Process, owner identity.Owner) (made []*proc
 		if _, launched := identity.Carried(up); launched && up.Kind().Hosts() {
 			continue
 		}
-		made = append(made, f.broodOf(up).of(owner, session)...)
+		made = append(made, f.markIndexOf(up).of(owner, session)...)
 	}
 	return slices.DeleteFunc(made, func(p *proc.Process) bool { return p == main || slices.Contains(line, p) })
 }
 
-// brood is some processes by the name in their mark, or if they have none by their session.
-type brood struct {
+// markIndex is some processes by the name in their mark, or if they have none by their session.
+type markIndex struct {
 	marked   map[uint32][]*proc.Process
 	unmarked map[int][]*proc.Process
 }
 
-// broodOf sorts the children of a process, or for nil all processes, once for all the services of a plan.
-func (f *Finder) broodOf(parent *proc.Process) brood {
-	sort, _ := f.broods.LoadOrStore(parent, sync.OnceValue(func() brood {
+// markIndexOf sorts the children of a process, or for nil all processes, once for all the services of a plan.
+func (f *Finder) markIndexOf(parent *proc.Process) markIndex {
+	sort, _ := f.markIndexes.LoadOrStore(parent, sync.OnceValue(func() markIndex {
 		var all []*proc.Process
 		if parent != nil {
 			all = f.ChildrenOf(parent)
 		} else {
 			all, _ = f.Scan(func(p *proc.Process) bool { return p.Getenv(identity.Variable) != "" })
 		}
-		b := brood{map[uint32][]*proc.Process{}, map[int][]*proc.Process{}}
+		b := markIndex{map[uint32][]*proc.Process{}, map[int][]*proc.Process{}}
 		for _, p := range all {
 			if mark, marked := identity.Carried(p); marked {
 				b.marked[mark.Name] = append(b.marked[mark.Name], p)
@@ -75,10 +75,10 @@ func (f *Finder) broodOf(parent *proc.Process) brood {
 		}
 		return b
 	}))
-	return sort.(func() brood)()
+	return sort.(func() markIndex)()
 }
 
-func (b brood) of(owner identity.Owner, session int) []*proc.Process {
+func (b markIndex) of(owner identity.Owner, session int) []*proc.Process {
 	return slices.DeleteFunc(slices.Concat(b.marked[owner.Name], b.unmarked[session]), func(p *proc.Process) bool {
 		mark, marked := identity.Carried(p)
 		return marked && !mark.Same(owner)

@@ -47,10 +47,7 @@ func nameInJar(p *proc.Process) string {
 	if path.Ext(jar) != ".jar" {
 		return ""
 	}
-	if !path.IsAbs(jar) {
-		jar = path.Join(p.Cwd(), jar)
-	}
-	file, err := p.View().Open(jar, os.O_RDONLY, 0)
+	file, err := p.View().Open(p.FromCwd(jar), os.O_RDONLY, 0)
 	if err != nil {
 		return ""
 	}
@@ -60,7 +57,7 @@ func nameInJar(p *proc.Process) string {
 		return ""
 	}
 	// A Boot jar lists little more than its own classes. A shaded one can list a hundred thousand.
-	archive, err := zip.NewReader(&rationed{file, 1 << 20}, info.Size())
+	archive, err := zip.NewReader(&limitedReader{file, 1 << 20}, info.Size())
 	if err != nil {
 		return ""
 	}
@@ -71,13 +68,13 @@ func nameInJar(p *proc.Process) string {
 	)
 }
 
-// rationed fails once it has read its ration of bytes.
-type rationed struct {
+// limitedReader fails once it has read its share of bytes.
+type limitedReader struct {
 	file io.ReaderAt
 	left int
 }
 
-func (r *rationed) ReadAt(buf []byte, offset int64) (int, error) {
+func (r *limitedReader) ReadAt(buf []byte, offset int64) (int, error) {
 	r.left -= len(buf)
 	if r.left < 0 {
 		return 0, fs.ErrInvalid

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -27,16 +26,11 @@ func (s Service) ports() []proc.Port {
 
 func (p prepared) portsFree(table *proc.Table) error {
 	for _, port := range p.ports() {
-		if listens(table, port) {
+		if table.Listens(port) {
 			return errors.New("not started: " + taken(table, port))
 		}
 	}
 	return nil
-}
-
-func listens(table *proc.Table, port proc.Port) bool {
-	on, _ := table.Listeners(port)
-	return len(on) > 0
 }
 
 func taken(table *proc.Table, port proc.Port) string {
@@ -79,9 +73,9 @@ func inTimeWait(port proc.Port) bool {
 		return false
 	}
 	closed := false
-	for _, name := range []string{"net/tcp", "net/tcp6"} {
-		text, _ := procfs.ReadList(os.Getpid(), name, nil)
-		for _, row := range procfs.ParseInetSockets(text) {
+	for _, ipv6 := range []bool{false, true} {
+		rows, _ := procfs.InetSockets(0, false, ipv6)
+		for _, row := range rows {
 			if int(row.Local.Port()) != port.Number {
 				continue
 			}

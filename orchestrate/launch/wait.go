@@ -231,7 +231,7 @@ func (w *wait) check(ctx context.Context) (err error) {
 
 func (w *wait) checkPort() error {
 	table, port := proc.NewTable(proc.Default()), w.port()
-	if !listens(table, port) {
+	if !table.Listens(port) {
 		return fmt.Errorf("nothing listens on %s", port)
 	}
 	runs := w.originRuns()
@@ -254,7 +254,7 @@ func (w *wait) checkPort() error {
 
 // unfound deals with a command that runs and has passed its check, but that the selectors do not find.
 func (w *wait) unfound() error {
-	checked := w.port().Number != 0 || w.Ready.HTTP != nil || w.Ready.Exec != ""
+	checked := w.HasReadyCheck()
 	// Many a program refuses to start over a pidfile, so it gets the time to write its own first.
 	patience := settle
 	if checked {

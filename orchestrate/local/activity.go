@@ -89,7 +89,7 @@ func addSockets(row *orchestrate.Row, network *source.Network, tree []*proc.Proc
 	case !readable:
 		row.Progress.Listener = event.ListenerUnknown
 	case len(listeners) > 0:
-		all, _ := network.Sockets(proc.Network(tree[0].PID), proc.Connections|proc.UnixSockets, time.Time{})
+		all, _ := network.Sockets(proc.NetNamespace(tree[0].PID), proc.Connections|proc.UnixSockets, time.Time{})
 		calls := proc.Calls(listeners, all)
 		row.Ports = listing.Ports(listeners, calls)
 		countClients(&row.Progress, listeners, calls)

@@ -42,7 +42,7 @@ func (h *Host) Details(ctx context.Context, ref orchestrate.Ref, settings orches
 		return d, nil
 	}
 	t := made.Pinned[at]
-	d.Progress = t.Activity.Look()
+	d.Progress = t.Progress.Look()
 	if t.Control != nil {
 		d.Supervisor = t.Control.Name
 	}

@@ -40,18 +40,13 @@ func (h *Host) health(ctx context.Context, main *proc.Process, service *config.S
 	if app != nil && app.Phase != report.PhaseRunning {
 		return orchestrate.Health{State: orchestrate.Stopping, Reason: "it reports " + string(app.Phase)}
 	}
-	if service == nil || !hasCheck(service) {
+	if service == nil || !service.HasReadyCheck() {
 		return orchestrate.Health{}
 	}
 	ref := orchestrate.Ref{PID: main.PID, Stamp: find.Stamp(main)}
 	return h.checks.verdict(ctx, ref, func(ctx context.Context) error {
 		return launch.Service{Service: service, File: h.file}.Healthy(ctx, main.PID)
 	})
-}
-
-func hasCheck(service *config.Service) bool {
-	ready := service.Ready
-	return ready.HTTP != nil || ready.Exec != "" || ready.Port.Number != 0 || service.Selector.Port.Number != 0
 }
 
 // checks keeps the console from running a service's ready check at every look, and from waiting for a slow one.

@@ -130,7 +130,7 @@ func dialOwn(p *proc.Process, listeners []proc.Socket) (conn net.Conn, err error
 		switch {
 		case s.Path != "":
 			conn, _, err = p.View().Dial(s.Path)
-		case proc.Network(p.PID) == 0:
+		case proc.NetNamespace(p.PID) == 0:
 			conn, err = net.DialTimeout("tcp", address.String(), time.Second)
 		}
 		if err == nil {

@@ -150,8 +150,7 @@ func (j *JVM) Settle(_ context.Context, gone bool) engine.Account {
 		return engine.Account{}
 	}
 	exit, known := j.Handle.Exit()
-	asked := []proc.Signal{proc.TERM, proc.INT, proc.HUP}
-	endedAnyway := exit == proc.Exit{} || slices.Contains(asked, exit.Signal) || slices.Contains(asked, proc.Signal(exit.Code-128))
+	endedAnyway := exit == proc.Exit{} || exit.Signal.AsksToStop() || proc.Signal(exit.Code-128).AsksToStop()
 	if known && endedAnyway {
 		return engine.Account{}
 	}

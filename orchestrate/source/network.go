@@ -72,7 +72,7 @@ func (n *Network) Listening(processes []*proc.Process, owners map[proc.SocketID]
 	if len(owners) == 0 {
 		return nil
 	}
-	all, _ := n.Sockets(proc.Network(processes[0].PID), proc.Listeners|proc.UnixSockets, time.Time{})
+	all, _ := n.Sockets(proc.NetNamespace(processes[0].PID), proc.Listeners|proc.UnixSockets, time.Time{})
 	for _, s := range all {
 		if owners[s.ID] != nil && Serves(s) {
 			own = append(own, s)
@@ -84,18 +84,13 @@ func (n *Network) Listening(processes []*proc.Process, owners map[proc.SocketID]
 // Serves leaves out the listeners that are not for clients: a resolver's UDP socket, the report socket and a JVM's
 // attach socket.
 func Serves(s proc.Socket) bool {
-	const firstEphemeralPort = 32768
-	return s.Listening && (!s.UDP || s.Local.Port() < firstEphemeralPort) &&
-		!strings.HasPrefix(s.Path, "/tmp/softstop-") && !strings.HasPrefix(s.Path, "/tmp/.java_pid")
+	resolver := s.UDP && s.Ephemeral()
+	control := strings.HasPrefix(s.Path, "/tmp/softstop-") || strings.HasPrefix(s.Path, "/tmp/.java_pid")
+	return s.Listening && !resolver && !control
 }
 
 // Ports names the ports among some listeners, once each and in order.
-func Ports(listeners []proc.Socket) (names []string) {
+func Ports(listeners []proc.Socket) []string {
 	listeners = slices.SortedFunc(slices.Values(listeners), func(a, b proc.Socket) int { return a.Port().Number - b.Port().Number })
-	for _, s := range listeners {
-		if s.Path == "" && !slices.Contains(names, s.Name()) {
-			names = append(names, s.Name())
-		}
-	}
-	return names
+	return proc.PortNames(listeners)
 }

@@ -52,9 +52,7 @@ func (r *Retirement) Take(ctx context.Context) error {
 	t := r.Traffic
 	r.known = map[proc.SocketID]*retiring{}
 	for ctx.Err() == nil && t.Gate.Holds() {
-		t.looking.Lock()
-		view, ok := t.look()
-		t.looking.Unlock()
+		view, ok := t.lockAndLook()
 		if !ok || !r.retire(view) {
 			break
 		}

@@ -73,8 +73,8 @@ type Traffic struct {
 	shownAt time.Time
 }
 
-// Survey notes a tree's listeners, against which its progress and its absence are measured.
-func Survey(network *Network, main *proc.Process, members func() []*proc.Process) *Traffic {
+// NewTraffic notes a tree's listeners, against which its progress and its absence are measured.
+func NewTraffic(network *Network, main *proc.Process, members func() []*proc.Process) *Traffic {
 	t := &Traffic{network: network, members: members, changed: func() {}}
 	t.Gate.traffic = t
 	tree := members()
@@ -87,7 +87,7 @@ func Survey(network *Network, main *proc.Process, members func() []*proc.Process
 	if own := SocketOf(main); own != "" {
 		t.listeners = slices.DeleteFunc(t.listeners, func(s proc.Socket) bool { return s.Path == own })
 	}
-	t.namespace = proc.Network(main.PID)
+	t.namespace = proc.NetNamespace(main.PID)
 	var err error
 	t.outlasts, err = gate.Means(main.PID)
 	if err != nil {
@@ -113,7 +113,7 @@ func (t *Traffic) Ports() []string { return Ports(t.listeners) }
 
 // Listens says where the target takes clients.
 func (t *Traffic) Listens() policy.Listens {
-	listens := ListensOn(t.listeners, t.noGate)
+	listens := listensOn(t.listeners, t.noGate)
 	switch {
 	case !t.outlasts:
 		listens.NoHold = "holding them takes root, on Linux"
@@ -123,8 +123,8 @@ func (t *Traffic) Listens() policy.Listens {
 	return listens
 }
 
-// ListensOn turns listeners into the facts of a policy.
-func ListensOn(listeners []proc.Socket, noGate string) policy.Listens {
+// listensOn turns listeners into the facts of a policy.
+func listensOn(listeners []proc.Socket, noGate string) policy.Listens {
 	return policy.Listens{
 		Ports:  Ports(slices.DeleteFunc(slices.Clone(listeners), func(s proc.Socket) bool { return s.UDP })),
 		Unix:   slices.ContainsFunc(listeners, func(s proc.Socket) bool { return s.Path != "" }),
@@ -171,7 +171,7 @@ func (t *Traffic) Tell(now engine.Situation) {
 	}
 }
 
-// Take implements engine.Source. Activity shows what Look has seen.
+// Take implements engine.Source. Progress shows what Look has seen.
 func (t *Traffic) Take() (news engine.News) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -47,7 +47,7 @@ func Close(server Server) (*Gate, error) {
 	rivalled := func(l proc.Socket) bool { return server.Rivalled[l.ID] }
 	rest := slices.Clone(server.Listeners)
 	if whole := slices.DeleteFunc(slices.Clone(rest), rivalled); len(whole) > 0 {
-		g.rules, _ = addRules(proc.Network(server.Members[0].PID), whole)
+		g.rules, _ = addRules(proc.NetNamespace(server.Members[0].PID), whole)
 	}
 	if g.rules != nil {
 		rest = slices.DeleteFunc(rest, func(l proc.Socket) bool { return !rivalled(l) })

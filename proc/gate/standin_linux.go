@@ -14,7 +14,7 @@ var errSharedPort = errors.New("other listeners share its port, and it can take 
 // standIn holds the clients of a listener that can take no filter, as Go's cannot, being MPTCP. A listener of softstop's
 // own joins it on its address, is given every new client, and hears none of them.
 func standIn(socket remote, listener proc.Socket) (undo func(), err error) {
-	if len(socket.places) > 0 && proc.Network(socket.places[0].pid) != 0 {
+	if len(socket.places) > 0 && proc.NetNamespace(socket.places[0].pid) != 0 {
 		return nil, ErrNoRights
 	}
 	sharePort := func(on int) error {

@@ -107,6 +107,20 @@ func Threads(pid int) int {
 	return int(stat.Nlink) - 2
 }
 
+// ThreadIDs lists the threads of a process, or none if they cannot be read.
+func ThreadIDs(pid int) []int {
+	if Threads(pid) == 1 {
+		return []int{pid}
+	}
+	dir, err := Open(pid, "task")
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(dir)
+	tids, _ := Numbers(dir)
+	return tids
+}
+
 // OpenFiles returns how many descriptors a process has, by one call. It is 0 before Linux 6.2.
 func OpenFiles(pid int) int {
 	stat, _ := statFolder(strconv.Itoa(pid) + "/fd")
@@ -151,15 +165,15 @@ func Decimal(text []byte) (n int64) {
 	return n
 }
 
-// Activity returns a text that changes whenever a process or thread starts or ends, or "" if there is none to be had.
-func Activity() string {
+// TaskCounts returns a text that changes whenever a process or thread starts or ends, or "" if there is none to be had.
+func TaskCounts() string {
 	text, _ := os.ReadFile("/proc/loadavg")
 	// The fields after the slash are the number of tasks and the last PID. A sandbox may give zeros.
-	_, activity, _ := strings.Cut(string(text), "/")
-	if strings.HasPrefix(activity, "0") {
+	_, counts, _ := strings.Cut(string(text), "/")
+	if strings.HasPrefix(counts, "0") {
 		return ""
 	}
-	return activity
+	return counts
 }
 
 // LastPID returns the PID that was last given out in softstop's namespace, or 0 if that cannot be read.

@@ -40,7 +40,7 @@ func Watch(server Server) *Watcher {
 	w := &Watcher{server: server, exchanges: map[uint64]*exchange{}}
 	w.ticketWrites = sync.OnceValue(func() int { return ticketWrites(server.Members()) })
 	if members := server.Members(); len(members) > 0 {
-		w.namespace = proc.Network(members[0].PID)
+		w.namespace = proc.NetNamespace(members[0].PID)
 	}
 	for _, l := range server.Listeners {
 		switch {

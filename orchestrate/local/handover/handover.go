@@ -75,9 +75,8 @@ type Handover struct {
 // Lasting leaves out the listeners whose address the next process is unlikely to have, if there are others: a port that
 // the kernel has chosen, as for JMX, and beside a port any unix socket, whose name often holds a PID.
 func Lasting(listeners []proc.Socket) []proc.Socket {
-	const firstEphemeralPort = 32768
 	for _, passing := range []func(proc.Socket) bool{
-		func(l proc.Socket) bool { return l.Path != "" || l.Local.Port() >= firstEphemeralPort },
+		func(l proc.Socket) bool { return l.Path != "" || l.Ephemeral() },
 		func(l proc.Socket) bool { return l.Path != "" },
 	} {
 		if rest := slices.DeleteFunc(slices.Clone(listeners), passing); len(rest) > 0 {
@@ -147,7 +146,7 @@ func (h *Handover) watch(ctx context.Context) {
 	if h.Rolling {
 		h.requests.noteBefore()
 	}
-	for pause(ctx, h.interval()) {
+	for proc.Sleep(ctx, h.interval()) {
 		h.look()
 		if h.Gate.Outlasts() {
 			h.admitOwn(h.requests.waiting())
@@ -247,17 +246,8 @@ func (h *Handover) awaitListeners(ctx context.Context) {
 		h.mu.Lock()
 		whole := len(h.missing) == 0
 		h.mu.Unlock()
-		if whole || time.Now().After(limit) || !pause(ctx, h.interval()) {
+		if whole || time.Now().After(limit) || !proc.Sleep(ctx, h.interval()) {
 			return
 		}
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
 	}
 }

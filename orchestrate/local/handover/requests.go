@@ -157,7 +157,7 @@ func (h *Handover) AwaitTraffic(ctx context.Context, started *engine.Started) {
 	note := time.AfterFunc(time.Second, func() { emit(event.Note{Text: "is ready; waiting for its traffic to come back"}) })
 	defer note.Stop()
 	for seen := map[netip.AddrPort]sighting{}; c.countNew(seen) < wanted; {
-		if pause(ctx, h.interval()) {
+		if proc.Sleep(ctx, h.interval()) {
 			continue
 		}
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {

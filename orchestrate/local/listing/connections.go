@@ -17,11 +17,7 @@ func (l *List) Connections() (connections []Connection) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	calls := slices.DeleteFunc(proc.Calls(l.sockets.listeners, all), func(call proc.Call) bool { return !isLocalClient(call) })
-	ends := make([]proc.SocketID, len(calls))
-	for i, call := range calls {
-		ends[i] = call.From
-	}
-	callers := l.sys.Holders(ends, false)
+	callers := proc.Callers(l.sys, calls)
 	seen := map[[2]int]bool{}
 	for _, call := range calls {
 		client, server := l.top(callers[call.From]), l.top(l.sockets.holders[call.Listener.ID])

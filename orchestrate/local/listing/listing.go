@@ -36,11 +36,11 @@ type List struct {
 	// partial marks the rows of a glance.
 	partial bool
 
-	// activity is the kernel's count of tasks and its last PID, as of the last listing of /proc.
-	activity  string
-	processes map[int]*entry
-	unsettled []int
-	sockets   sockets
+	// taskCounts is the kernel's count of tasks and its last PID, as of the last listing of /proc.
+	taskCounts string
+	processes  map[int]*entry
+	unsettled  []int
+	sockets    sockets
 }
 
 // entry is what has been read of a process. Its row has no PID unless the process is listed.
@@ -133,12 +133,12 @@ func (l *List) Forget(pid int) {
 
 func (l *List) readProcesses() (changed bool, err error) {
 	stale := l.unsettled
-	if activity := procfs.Activity(); activity == "" || activity != l.activity {
+	if taskCounts := procfs.TaskCounts(); taskCounts == "" || taskCounts != l.taskCounts {
 		pids, err := l.sys.PIDs()
 		if err != nil {
 			return false, err
 		}
-		l.activity = activity
+		l.taskCounts = taskCounts
 		slices.Sort(pids)
 		changed = l.dropAllBut(pids)
 		stale = append(stale, slices.DeleteFunc(pids, l.isCurrent)...)

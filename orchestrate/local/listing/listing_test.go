@@ -70,7 +70,7 @@ func BenchmarkListing(b *testing.B) {
 	list := newList()
 	b.Run("change", func(b *testing.B) {
 		for b.Loop() {
-			list.activity, list.selection.User = "", "changed"
+			list.taskCounts, list.selection.User = "", "changed"
 			_, _ = list.Read(orchestrate.Selection{}, 0)
 		}
 	})

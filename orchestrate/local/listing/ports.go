@@ -17,7 +17,7 @@ func Ports(listeners []proc.Socket, calls []proc.Call) []string {
 }
 
 // portsByUse puts the port with the most clients first. Among equals, one for control goes after one for clients.
-func portsByUse(listeners []proc.Socket, clients map[proc.SocketID]int) (names []string) {
+func portsByUse(listeners []proc.Socket, clients map[proc.SocketID]int) []string {
 	byPort := map[proc.Port]int{}
 	for _, s := range listeners {
 		byPort[s.Port()] += clients[s.ID]
@@ -25,12 +25,7 @@ func portsByUse(listeners []proc.Socket, clients map[proc.SocketID]int) (names [
 	listeners = slices.SortedFunc(slices.Values(listeners), func(a, b proc.Socket) int {
 		return cmp.Or(byPort[b.Port()]-byPort[a.Port()], obscurity(a)-obscurity(b), a.Port().Number-b.Port().Number)
 	})
-	for _, s := range listeners {
-		if s.Path == "" && !slices.Contains(names, s.Name()) {
-			names = append(names, s.Name())
-		}
-	}
-	return names
+	return proc.PortNames(listeners)
 }
 
 func obscurity(listener proc.Socket) int {

@@ -109,7 +109,7 @@ func (s *System) awaitHandlers(ctx context.Context, drain []config.Action) {
 	for time.Since(s.Main.Stat().Started) < time.Second {
 		now := s.Main.Again()
 		uncaught := func(a config.Action) bool { return a.Signal != 0 && !now.Handles(a.Signal) }
-		if !slices.ContainsFunc(drain, uncaught) || !pause(ctx) {
+		if !slices.ContainsFunc(drain, uncaught) || !proc.Sleep(ctx, respawnInterval) {
 			return
 		}
 	}

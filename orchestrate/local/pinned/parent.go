@@ -74,7 +74,7 @@ func (s *System) parentRespawn(ctx context.Context) string {
 				limit, slept = time.Now().Add(span+parentReaction), true
 			}
 		}
-		if !pause(ctx) {
+		if !proc.Sleep(ctx, respawnInterval) {
 			break
 		}
 	}

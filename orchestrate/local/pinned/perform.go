@@ -10,7 +10,6 @@ import (
 	"softstop.example/softstop/orchestrate/action"
 	"softstop.example/softstop/orchestrate/config"
 	"softstop.example/softstop/orchestrate/policy"
-	"softstop.example/softstop/orchestrate/supervisor"
 )
 
 // Perform implements engine.System.
@@ -58,15 +57,4 @@ func (s *System) stopBySupervisor(ctx context.Context) error {
 	}
 	s.stopped.Store(err == nil)
 	return err
-}
-
-// once is the guard that keeps a supervisor from starting the target again.
-type once struct{ *supervisor.Control }
-
-func (o once) Take(ctx context.Context) error { return o.TakeOnce(ctx, func(string) {}) }
-
-func (o once) Release(_ context.Context, gone bool) {
-	if !gone {
-		o.ReleaseOnce()
-	}
 }

@@ -30,15 +30,6 @@ func (s *System) RespawnWatch() func(context.Context) string {
 	}
 }
 
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(respawnInterval):
-		return true
-	}
-}
-
 func (s *System) supervisorRespawn(ctx context.Context) string {
 	c := s.Control
 	stop := func() bool {
@@ -52,7 +43,7 @@ func (s *System) supervisorRespawn(ctx context.Context) string {
 	// A stop that meets the service between its exit and its respawn can miss it, so there is a second.
 	for again := true; ; again = false {
 		back := c.Comeback()
-		for limit := time.Now().Add(c.Respawn); back == "" && time.Now().Before(limit) && pause(ctx); {
+		for limit := time.Now().Add(c.Respawn); back == "" && time.Now().Before(limit) && proc.Sleep(ctx, respawnInterval); {
 			back = c.Comeback()
 		}
 		if back == "" || !again || !stop() {

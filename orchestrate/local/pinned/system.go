@@ -33,7 +33,7 @@ type System struct {
 
 	Reports  source.Reports
 	Traffic  *source.Traffic
-	Activity source.Activity
+	Progress source.Progress
 	jvm      source.JVM
 	// jobs is nil unless the target is a worker.
 	jobs *source.Jobs
@@ -70,12 +70,12 @@ func Pin(table *proc.Table, main *proc.Process, foreign func(*proc.Process) bool
 	if err != nil {
 		return nil, err
 	}
-	s.Traffic = source.Survey(network, main, s.Members)
+	s.Traffic = source.NewTraffic(network, main, s.Members)
 	if s.Traffic.HasSockets {
 		s.Reports.Use(source.Dial(main, s.includes))
 	}
 	s.jvm.PID, s.jvm.Handle, s.jvm.Reports = main.PID, s.tree.Main(), &s.Reports
-	s.Activity.Main, s.Activity.Members, s.Activity.Clients = main, s.Members, s.Traffic.Look
+	s.Progress.Main, s.Progress.Members, s.Progress.Clients = main, s.Members, s.Traffic.Look
 	return s, nil
 }
 
@@ -103,11 +103,11 @@ func (s *System) Wire(spec *engine.Spec, facts policy.Facts, crowd int) policy.P
 		facts.Process.DiesOfTerm = s.Main.DiesOfTerm()
 	}
 	p := s.decide(facts)
-	s.Traffic.Idle, s.Activity.Idle = p.Idle, p.Idle
-	s.Activity.Store, s.Activity.Reports, s.Activity.Crowd = p.Role == config.Store, s.Reports.Client() != nil, crowd
-	spec.System, spec.Sources = s, []engine.Source{&s.Reports, &s.jvm, s.Traffic, &s.Activity}
-	spec.Guards = map[policy.Guard]engine.Guard{policy.Gate: &s.Traffic.Gate, policy.Inside: inside{s}}
-	s.Activity.Unknown = facts.Profile.Name == ""
+	s.Traffic.Idle, s.Progress.Idle = p.Idle, p.Idle
+	s.Progress.Store, s.Progress.Reports, s.Progress.Crowd = p.Role == config.Store, s.Reports.Client() != nil, crowd
+	spec.System, spec.Sources = s, []engine.Source{&s.Reports, &s.jvm, s.Traffic, &s.Progress}
+	spec.Guards = map[policy.Guard]engine.Guard{policy.Gate: &s.Traffic.Gate, policy.Inside: quiesce{s}}
+	s.Progress.Unknown = facts.Profile.Name == ""
 	if p.Jobs != nil {
 		s.jobs = source.NewJobs(*p.Jobs, s.Main, s.Members)
 		spec.Sources = append(spec.Sources, s.jobs)

@@ -39,7 +39,7 @@ func (p *planner) planRejoin(spec *engine.Spec, found find.Found, t *pinned.Syst
 
 // handover returns nil for a target that has no clients to hand over.
 func (p *planner) handover(found find.Found, t *pinned.System) *handover.Handover {
-	if t == nil || !t.Traffic.Serves() || proc.Network(t.Main.PID) != 0 {
+	if t == nil || !t.Traffic.Serves() || proc.NetNamespace(t.Main.PID) != 0 {
 		return nil
 	}
 	listeners, _ := p.Network.Listeners(t.Members())
@@ -51,9 +51,7 @@ func (p *planner) handover(found find.Found, t *pinned.System) *handover.Handove
 	if pause := pauseOf(t); pause != nil {
 		over.Pause = *pause - policy.PauseMargin
 	}
-	if s := found.Service; s != nil {
-		over.Checked = s.Ready.Port.Number != 0 || s.Ready.HTTP != nil || s.Ready.Exec != ""
-	}
+	over.Checked = found.Service != nil && found.Service.Ready.Given()
 	t.Traffic.Gate.Keep = over.Hold > 0
 	return over
 }

@@ -174,11 +174,11 @@ func (p *planner) startAgain(found find.Found, t *pinned.System) (service launch
 	listeners, _ := p.Network.Listeners(t.Members())
 	old := launch.ReadOriginal(top, listeners)
 	if found.Service == nil {
-		service, err = launch.Again(found.Name(), old, p.treeOf(top), p.selectedPort(listeners))
+		service, err = launch.Again(found.Name(), old, p.WithDescendants(top), p.selectedPort(listeners))
 	} else {
 		service = p.launcher(found.Service)
 		service.Old = old
-		service, err = service.AsLaunched(p.treeOf(top))
+		service, err = service.AsLaunched(p.WithDescendants(top))
 	}
 	if err == nil {
 		p.mu.Lock()
@@ -190,14 +190,6 @@ func (p *planner) startAgain(found find.Found, t *pinned.System) (service launch
 
 func (p *planner) runsUnder(process, top *proc.Process) bool {
 	return process != nil && slices.Contains(p.Ancestors(process), top)
-}
-
-func (p *planner) treeOf(top *proc.Process) []*proc.Process {
-	tree := []*proc.Process{top}
-	for i := 0; i < len(tree); i++ {
-		tree = append(tree, p.ChildrenOf(tree[i])...)
-	}
-	return tree
 }
 
 // selectedPort returns the port among a target's listeners that the operator has named, if any.

@@ -80,11 +80,7 @@ func (n *Network) LocalClients(targets []*Traffic) map[*Traffic][]int {
 	}
 	all, _ := n.Sockets(0, which, time.Time{})
 	calls := slices.DeleteFunc(proc.Calls(listeners, all), func(call proc.Call) bool { return call.From == 0 })
-	ends := make([]proc.SocketID, len(calls))
-	for i, call := range calls {
-		ends[i] = call.From
-	}
-	clients, holders := map[*Traffic][]int{}, n.Sys.Holders(ends, false)
+	clients, holders := map[*Traffic][]int{}, proc.Callers(n.Sys, calls)
 	for _, call := range calls {
 		t := owners[call.Listener.ID]
 		clients[t] = append(clients[t], holders[call.From]...)

@@ -71,9 +71,7 @@ func (t *Traffic) await(until config.Condition) {
 }
 
 func (t *Traffic) poll() {
-	t.looking.Lock()
-	view, ok := t.look()
-	t.looking.Unlock()
+	view, ok := t.lockAndLook()
 	if !ok {
 		return
 	}

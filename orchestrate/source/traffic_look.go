@@ -41,6 +41,12 @@ func (t *Traffic) ExpectClients() {
 	t.unusedAt = time.Time{}
 }
 
+func (t *Traffic) lockAndLook() (traffic.View, bool) {
+	t.looking.Lock()
+	defer t.looking.Unlock()
+	return t.look()
+}
+
 // look needs the lock looking.
 func (t *Traffic) look() (view traffic.View, ok bool) {
 	if t.closed {
@@ -105,9 +111,7 @@ func (t *Traffic) Look() event.Progress {
 	if len(t.listeners) == 0 {
 		return progress
 	}
-	t.looking.Lock()
-	view, ok := t.look()
-	t.looking.Unlock()
+	view, ok := t.lockAndLook()
 	if !ok {
 		return event.Progress{Listener: event.ListenerUnknown}
 	}

@@ -25,9 +25,9 @@ const (
 	refusalPatience = 15 * time.Second
 )
 
-// Activity is the source for what a target's processes do: how many there are, what they write and what their titles
+// Progress is the source for what a target's processes do: how many there are, what they write and what their titles
 // say. It makes the target's progress, with the traffic's part in it.
-type Activity struct {
+type Progress struct {
 	Main    *proc.Process
 	Members func() []*proc.Process
 	// Clients is the traffic's part of the progress.
@@ -59,10 +59,10 @@ type Activity struct {
 }
 
 // Follow implements engine.Source.
-func (a *Activity) Follow(changed func()) { a.changed = changed }
+func (a *Progress) Follow(changed func()) { a.changed = changed }
 
 // Tell implements engine.Source.
-func (a *Activity) Tell(now engine.Situation) {
+func (a *Progress) Tell(now engine.Situation) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
@@ -79,13 +79,13 @@ func (a *Activity) Tell(now engine.Situation) {
 	a.now, a.begun = now, true
 }
 
-func (a *Activity) poll() {
+func (a *Progress) poll() {
 	a.record(a.Look(), isIdle(a.Idle, a.Main))
 	a.lookForFinishing()
 	a.changed()
 }
 
-func (a *Activity) lookForFinishing() {
+func (a *Progress) lookForFinishing() {
 	a.mu.Lock()
 	terminating := a.now.Stage.Name == report.Terminate
 	a.mu.Unlock()
@@ -99,7 +99,7 @@ func (a *Activity) lookForFinishing() {
 	a.finishing.add(now)
 }
 
-func (a *Activity) record(progress event.Progress, idle bool) {
+func (a *Progress) record(progress event.Progress, idle bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.progress, a.idle = progress, idle
@@ -109,7 +109,7 @@ func (a *Activity) record(progress event.Progress, idle bool) {
 }
 
 // Look reads the target's progress now.
-func (a *Activity) Look() event.Progress {
+func (a *Progress) Look() event.Progress {
 	members := a.Members()
 	progress := a.Clients()
 	progress.WriteRate = a.writes.rate(members)
@@ -126,7 +126,7 @@ func isIdle(title *regexp.Regexp, p *proc.Process) bool {
 }
 
 // Take implements engine.Source.
-func (a *Activity) Take() (news engine.News) {
+func (a *Progress) Take() (news engine.News) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !reflect.DeepEqual(a.progress, a.shown) {
@@ -154,7 +154,7 @@ func (a *Activity) Take() (news engine.News) {
 }
 
 // earned is the time that the target gets once that of its terminate stage is up, and why.
-func (a *Activity) earned() (until time.Time, why string) {
+func (a *Progress) earned() (until time.Time, why string) {
 	switch {
 	case a.Store || time.Now().Before(a.now.Deadline):
 		return time.Time{}, ""
@@ -165,14 +165,14 @@ func (a *Activity) earned() (until time.Time, why string) {
 }
 
 // Meets implements engine.Source.
-func (a *Activity) Meets(condition config.Condition) bool {
+func (a *Progress) Meets(condition config.Condition) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return condition == config.Idle && a.idle
 }
 
-// Settle implements engine.Source. Activity shows that a process is busy, and never what it has lost.
-func (a *Activity) Settle(context.Context, bool) engine.Account {
+// Settle implements engine.Source. Progress shows that a process is busy, and never what it has lost.
+func (a *Progress) Settle(context.Context, bool) engine.Account {
 	a.poller.stop()
 	a.mu.Lock()
 	defer a.mu.Unlock()

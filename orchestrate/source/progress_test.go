@@ -13,7 +13,7 @@ import (
 )
 
 // terminating returns an activity that has been in the terminate stage for a minute, with the same progress throughout.
-func terminating(a *Activity, listener event.Listener, writeRate int64) engine.News {
+func terminating(a *Progress, listener event.Listener, writeRate int64) engine.News {
 	a.now = engine.Situation{Stage: policy.Stage{Name: report.Terminate}, Deadline: time.Now().Add(time.Minute)}
 	a.lively = time.Now()
 	for range 60 {
@@ -31,7 +31,7 @@ func TestAStoreThatShowsNoSignOfStoppingIsNoted(t *testing.T) {
 	}{{event.ListenerOpen, 0, true}, {event.ListenerOpen, 2 << 20, false}, {event.ListenerClosed, 0, false}} {
 		synctest.Test(t, func(t *testing.T) {
 			noted := false
-			for _, body := range terminating(&Activity{Store: true}, c.listener, c.writeRate).Events {
+			for _, body := range terminating(&Progress{Store: true}, c.listener, c.writeRate).Events {
 				note, _ := body.(event.Note)
 				noted = noted || strings.Contains(note.Text, "refused to stop")
 			}
@@ -49,7 +49,7 @@ func TestHardWritingEarnsTimeAtTheDeadline(t *testing.T) {
 		want      bool
 	}{{false, 2 << 20, true}, {false, 0, false}, {true, 2 << 20, false}} {
 		synctest.Test(t, func(t *testing.T) {
-			needs := terminating(&Activity{Store: c.store}, event.ListenerNone, c.writeRate).Needs
+			needs := terminating(&Progress{Store: c.store}, event.ListenerNone, c.writeRate).Needs
 			if needs.After(time.Now()) != c.want {
 				t.Errorf("%+v: it needs until %v", c, needs)
 			}
