@@ -43,11 +43,7 @@ func newScene(t *testing.T) *scene {
 
 func (s *scene) write(name, text string) *scene {
 	s.t.Helper()
-	// Written by a child, since a descriptor that this process held open for writing could be inherited by a fork, and
-	// make the file too busy to run.
-	cmd := exec.Command("sh", "-c", `mkdir -p "${0%/*}" && cat >"$0" && chmod +x "$0"`, filepath.Join(s.dir, name))
-	cmd.Stdin = strings.NewReader(text)
-	proctest.Must(s.t, cmd.Run())
+	proctest.WriteFile(s.t, filepath.Join(s.dir, name), text, 0o755)
 	return s
 }
 

@@ -97,7 +97,7 @@ func TestADrainWaitsUntilNoClientIsLeft(t *testing.T) {
 `)
 	s.run(0, "start", "app")
 	client, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", s.port("app")))
-	s.ok(err)
+	proctest.Must(s.t, err)
 	defer client.Close()
 	fmt.Fprint(client, "GET / HTTP/1.0\r\n")
 	stop := s.begin("stop", "app", "--json").AwaitStdout(`"connections":1`)

@@ -42,13 +42,6 @@ func newStack(t *testing.T, file string) *stack {
 	return s
 }
 
-func (s *stack) ok(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
-
 func (s *stack) path(name string) string { return filepath.Join(s.dir, name) }
 
 // port is the one that <name> stands for in the stack's files.

@@ -59,7 +59,7 @@ func TestTheHistoryOutlivesACrash(t *testing.T) {
 	s.run(0, "history").Says("cut short")
 	s.run(0, "history", "last").Says("exec sleep", "cut short")
 
-	s.ok(os.WriteFile(records()[0], []byte(`{"softstop_history":2}`+"\n"), 0o600))
+	proctest.Must(s.t, os.WriteFile(records()[0], []byte(`{"softstop_history":2}`+"\n"), 0o600))
 	s.run(0, "history").Says("newer softstop")
 	s.run(2, "history", "last").Says("newer softstop")
 }

@@ -69,7 +69,7 @@ func TestTheKubernetesRecipe(t *testing.T) {
 		}
 	}
 	s := newStack(t, "services: {app: {port: <app>}}")
-	s.ok(yaml.Unmarshal([]byte(recipe(t, "preStop")), &pod))
+	proctest.Must(s.t, yaml.Unmarshal([]byte(recipe(t, "preStop")), &pod))
 	container := proctest.Start(t, exec.Command(unshare, "--pid", "--fork", "--kill-child", "--mount-proc",
 		"sh", "-c", fmt.Sprintf("SOFTSTOP_NAME=orders PORT=%d exec %s Service", s.port("app"), java(t))))
 	proctest.Eventually(t, "the app is ready", func() bool { return s.post("app", "/ready") == nil })
@@ -80,6 +80,6 @@ func TestTheKubernetesRecipe(t *testing.T) {
 	if err := s.post("app", "/ready"); err == nil || !proc.Read(proc.Default(), app.PID).Running() {
 		t.Fatalf("it is not drained and running: %v", err)
 	}
-	s.ok(syscall.Kill(app.PID, syscall.SIGTERM))
+	proctest.Must(s.t, syscall.Kill(app.PID, syscall.SIGTERM))
 	proctest.Equal(t, "its exit code", container.Wait(t).ExitStatus(), 143)
 }

@@ -47,7 +47,7 @@ func TestAWholeStack(t *testing.T) {
 	)
 	s.run(3, "status", "--stack")
 	proctest.Equal(t, "start", steps(s.run(0, "start", "--stack", "--json")), starts)
-	s.ok(s.post("gateway", "/"))
+	proctest.Must(s.t, s.post("gateway", "/"))
 
 	orders := s.process("orders")
 	s.run(0, "status", "--stack").Says("gateway", "cache", fmt.Sprint(orders.PID), fmt.Sprintf(":%d", s.port("billing")), "running", "http")
@@ -63,7 +63,7 @@ func TestAWholeStack(t *testing.T) {
 	s.await("orders.out", "holding")
 	stop := s.begin("stop", "--stack", "--json").AwaitStdout(`"signal":"QUIT"`)
 	s.write("release", "")
-	s.ok(<-held)
+	proctest.Must(s.t, <-held)
 	proctest.Equal(t, "stop", steps(stop.Exits(0)), stops)
 	s.run(3, "status", "--stack")
 	s.run(0, "stop", "--stack")
@@ -133,5 +133,5 @@ func TestARollingRestartFailsNoRequest(t *testing.T) {
 		t.Errorf("the log: %q", log)
 	}
 	proctest.Equal(t, "the third's PID", s.process("web3").PID, third.PID)
-	s.ok(s.post("web3", "/ready"))
+	proctest.Must(s.t, s.post("web3", "/ready"))
 }

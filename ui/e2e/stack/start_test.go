@@ -51,8 +51,8 @@ func TestTwoUsersStartOneProcess(t *testing.T) {
 	first := s.begin("start", "app")
 	s.await("starts", "x")
 	// This user cannot see the mark in root's command, so only the lock holds it back.
-	s.ok(os.Chmod(s.path("app.out"), 0o666))
-	s.ok(os.Chmod(s.path("starts"), 0o666))
+	proctest.Must(s.t, os.Chmod(s.path("app.out"), 0o666))
+	proctest.Must(s.t, os.Chmod(s.path("starts"), 0o666))
 	cmd := s.command("start", "app", "--json")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: nobody}
 	second := e2e.Start(t, cmd).AwaitStdout(`"event":"stage"`)
@@ -71,12 +71,12 @@ func TestAServiceOutlivesItsTerminalAndInheritsNothing(t *testing.T) {
 	}
 	shell := s.inside(exec.Command("sh", "-c", "("+caller+" softstop start app --plain); echo $? >exit; read line"))
 	terminal, err := pty.Start(shell)
-	s.ok(err)
+	proctest.Must(s.t, err)
 	go func() { _, _ = io.Copy(io.Discard, terminal) }()
 	s.await("exit", "\n")
 	proctest.Equal(t, "exit code", s.read("exit"), "0\n")
 	// The kernel hangs up the terminal's foreground group when its session leader ends.
-	s.ok(shell.Process.Signal(syscall.SIGHUP))
+	proctest.Must(s.t, shell.Process.Signal(syscall.SIGHUP))
 	_ = shell.Wait()
 	terminal.Close()
 
