@@ -173,13 +173,14 @@ func (w *wait) find(originRuns bool) {
 		pid int
 		err error
 	)
+	hasSelectors := w.repeat == nil || w.File != nil
 	switch {
-	case w.Find == nil:
+	case !hasSelectors:
 		pid = w.findCopy(originRuns)
 	case originRuns:
 		pid, _ = w.Find(proc.TableUnder(proc.Default(), w.origin.PID), w.Selector)
 	}
-	if pid == 0 && w.Find != nil {
+	if pid == 0 && hasSelectors {
 		proc.WithFreshTable(func(host *proc.Table) { pid, err = w.identify(host) })
 	}
 	if pid != 0 && w.launched && originRuns && w.predatesOrigin(proc.Read(proc.Default(), pid)) {
