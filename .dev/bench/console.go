@@ -39,8 +39,8 @@ func killOnTime() {
 		}
 		first, last = append(first, earliest(exits).Sub(earliest(deadlines))), append(last, slices.Max(late))
 	}
-	under(fmt.Sprintf("first deadline to first death, of 1,000 with the console drawing (the latest is %s late)", ms(percentile(last, 50))),
-		percentile(first, 50), 5*time.Millisecond)
+	under("first deadline to first death, of 1,000 with the console drawing", percentile(first, 50), 5*time.Millisecond)
+	under("the latest of those deaths, after its own deadline", percentile(last, 50), 50*time.Millisecond)
 	line{work: "deaths before their deadline", ours: strconv.Itoa(early), target: "none", holds: early == 0}.print()
 }
 

@@ -5,7 +5,7 @@ package main
 const port = 8080
 
 // find compares two commands that must both print the PID of a server.
-func find(work string, connections, factor int, ours []string, peer string, theirs ...string) {
+func find(work string, connections int, factor float64, ours []string, peer string, theirs ...string) {
 	server := start("needle", 1, "serve", port)
 	defer server.end()
 	if connections > 0 {

@@ -35,12 +35,13 @@ type row struct {
 func rows() []row {
 	return []row{
 		{"name", "find", findName}, {"match", "find", findMatch}, {"port", "find", findPort}, {"conns", "find", findBusyPort},
-		{"one", "stop", stopOne}, {"ten", "stop", stopTen}, {"thousand", "stop", stopThousand}, {"app", "stop", stopApp},
+		{"one", "stop", stopOne}, {"ten", "stop", stopTen}, {"thousand", "stop", stopThousand}, {"loops", "stop", stopUnderLoops}, {"app", "stop", stopApp},
 		{"answer", "traffic", termAfterAnswer}, {"look", "traffic", lookAtConnections}, {"unused", "traffic", stopIdleServer},
 		{"classic", "slow", stopAppByScript}, {"kill", "console", killOnTime},
 		{"screen", "console", firstScreen}, {"idle", "slow", idleConsole}, {"latency", "console", latency},
 		{"status", "scale", scaleStatus}, {"start", "scale", scaleStart}, {"restart", "scale", scaleRestart},
 		{"history", "scale", scaleHistory}, {"dry-run", "scale", scaleDryRun}, {"watch", "scale", scaleWatch},
+		{"init", "scale", scaleInit}, {"logs", "scale", scaleLogs}, {"no-file", "scale", scaleRestartWithNoFile}, {"drains", "scale", scaleDrains},
 	}
 }
 

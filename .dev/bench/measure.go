@@ -132,8 +132,8 @@ func ms(d time.Duration) string { return fmt.Sprintf("%.1f ms", float64(d)/float
 func times(a, b time.Duration) string { return fmt.Sprintf("%.2f×", float64(a)/float64(b)) }
 
 // beats prints a line whose target is to be some times as fast as a peer.
-func beats(work string, ours time.Duration, peer string, theirs time.Duration, factor int) {
-	line{work, ms(ours), peer, ms(theirs), times(theirs, ours), fmt.Sprintf("%d× or more", factor), ours*time.Duration(factor) <= theirs}.print()
+func beats(work string, ours time.Duration, peer string, theirs time.Duration, factor float64) {
+	line{work, ms(ours), peer, ms(theirs), times(theirs, ours), fmt.Sprintf("%g× or more", factor), float64(ours)*factor <= float64(theirs)}.print()
 }
 
 func under(work string, ours, limit time.Duration) {

@@ -59,7 +59,7 @@ func installs() [][]string {
 	var missing []string
 	for program, packages := range map[string][]string{
 		"pgrep": {"procps"}, "pidof": {"sysvinit-utils"}, "ss": {"iproute2"}, "start-stop-daemon": {"dpkg"},
-		"btop": {"btop"}, "cc": {"gcc", "libc6-dev"},
+		"btop": {"btop"}, "javac": {"default-jdk-headless"}, "cc": {"gcc", "libc6-dev"},
 	} {
 		if _, err := exec.LookPath(program); err != nil {
 			missing = append(missing, packages...)

@@ -127,3 +127,61 @@ func scaleWatch() {
 		}, func() {}
 	})
 }
+
+// servers starts that many, each on a port of its own.
+func servers(size int) (all group) {
+	for i := range size {
+		all = append(all, start("needle", 1, "serve", port+i)...)
+	}
+	return all
+}
+
+func scaleInit() {
+	scale("`init` of %d services", 10, func(size int) (func() sample, func()) {
+		return softstop("services:", "init", "--dry-run"), servers(size).end
+	})
+}
+
+func scaleLogs() {
+	scale("`logs` of a file of %d lines", 100_000, func(size int) (func() sample, func()) {
+		write("app.log", strings.Repeat("12:04:11 INFO order 88213 accepted\n", size))
+		write("logs.yaml", fmt.Sprintf("services: {app: {port: %d, log: app.log}}", port))
+		return softstop("accepted", "logs", "-c", "logs.yaml", "app"), servers(1).end
+	})
+}
+
+func scaleRestartWithNoFile() {
+	scale("`restart` of %d servers with no file", 10, func(size int) (func() sample, func()) {
+		for i := range size {
+			check(exec.Command("sh", "-c", fmt.Sprintf("setsid needle 0 serve %d >/dev/null 2>&1 &", port+i)).Run())
+		}
+		time.Sleep(time.Second)
+		return softstop("started", "restart", "--all", "needle"), func() { softstop("", "stop", "--all", "needle")() }
+	})
+}
+
+func scaleDrains() {
+	scale("`stop` of %d servers, each with 10 new clients", 10, func(size int) (func() sample, func()) {
+		return func() sample {
+			defer servers(size).gone()
+			for i := range size {
+				defer start("client", 1, "dial", port+i, 10).end()
+			}
+			return softstop("stopped", "stop", "--all", "needle")()
+		}, func() {}
+	})
+	scale("`stop` of %d idle JVMs", 1, func(size int) (func() sample, func()) {
+		write("Idle.java", `class Idle { public static void main(String[] a) throws Exception { System.out.println(); Thread.sleep(600000); } }`)
+		check(exec.Command("javac", "Idle.java").Run())
+		return func() sample {
+			for range size {
+				jvm := exec.Command("java", "-Xmx64m", "Idle")
+				ready := bufio.NewScanner(must(jvm.StdoutPipe()))
+				check(jvm.Start())
+				ready.Scan()
+				go func() { _ = jvm.Wait() }()
+			}
+			return softstop("stopped", "stop", "--all", "Idle")()
+		}, func() {}
+	})
+}

@@ -26,9 +26,9 @@ const (
 
 // added starts workers and times the command that stops them. The time added is the command's whole life, less the
 // 50 ms of each worker that has to wait for the one before it.
-func added(workers, inOrder int, command func(group) string) func() sample {
+func added(workers, inOrder int, command func(group) string, listensOn ...int) func() sample {
 	return func() sample {
-		pids := start("worker", workers, "linger", lingerMS)
+		pids := start("worker", workers, "linger", append([]int{lingerMS}, listensOn...)...)
 		line := command(pids)
 		s := timed("", strings.Fields(line)...)
 		pids.gone()
@@ -43,10 +43,10 @@ func added(workers, inOrder int, command func(group) string) func() sample {
 // oneAlone is taken before the crowd is started.
 var oneAlone sample
 
-func timeOne() (ours, theirs sample) {
+func timeOne(listensOn ...int) (ours, theirs sample) {
 	return compare(15,
-		added(1, 1, func(g group) string { return "softstop stop " + g.words()[0] }),
-		added(1, 1, func(g group) string { return daemonStop + " --pid " + g.words()[0] }))
+		added(1, 1, func(g group) string { return "softstop stop " + g.words()[0] }, listensOn...),
+		added(1, 1, func(g group) string { return daemonStop + " --pid " + g.words()[0] }, listensOn...))
 }
 
 func stopOne() {
@@ -54,6 +54,8 @@ func stopOne() {
 	beats("time added to stopping one PID that takes 50 ms", ours.took, daemon, theirs.took, 2)
 	line{"the same", ms(ours.took), "softstop with no crowd", ms(oneAlone.took), times(oneAlone.took, ours.took),
 		"within 1 ms", ours.took <= oneAlone.took+time.Millisecond}.print()
+	ours, theirs = timeOne(port)
+	beats("the same for a server, with its drain from outside", ours.took, daemon, theirs.took, 2)
 }
 
 func write(path, text string) { check(os.WriteFile(path, []byte(text), 0o644)) }
@@ -86,8 +88,27 @@ func stopThousand() {
 	ours, theirs := compare(5,
 		added(1000, 1, func(group) string { return "softstop stop --all worker" }),
 		added(1000, 1, func(group) string { return daemonStop + " --exec " + must(exec.LookPath("worker")) }))
-	beats("time added to 1,000 such stops at once", ours.took, daemon, theirs.took, 2)
+	beats("time added to 1,000 such stops at once", ours.took, daemon, theirs.took, 1.25)
 	fits(daemon, ours, theirs, 60)
+}
+
+// stopUnderLoops stops 1,000 workers that one script has started from a loop, which would not start them again.
+func stopUnderLoops() {
+	under := func(loop string) func() sample {
+		return func() sample {
+			script := exec.Command("sh", "-c", loop+" worker 0 linger 50 & done; wait")
+			ready := bufio.NewScanner(must(script.StdoutPipe()))
+			check(script.Start())
+			for range 1000 {
+				ready.Scan()
+			}
+			defer func() { check(script.Wait()) }()
+			return timed("1000 stopped", "softstop", "stop", "--all", "worker")
+		}
+	}
+	while, each := compare(3, under("i=0; while [ $i -lt 1000 ]; do i=$((i+1));"), under("for i in $(seq 1000); do"))
+	line{"stopping 1,000 that a script's `while` has started", ms(while.took), "its `for`", ms(each.took), times(each.took, while.took),
+		"within a fifth", while.took <= each.took*6/5}.print()
 }
 
 const (

@@ -89,7 +89,7 @@ type figures struct {
 	failed, unfinished int
 	// idle is the time from the end of the work to the end of the stop.
 	took, idle time.Duration
-	// leftRunning means that a process of the program still ran a second after the stop.
+	// leftRunning means that one of the old processes still ran a second after the stop.
 	leftRunning bool
 	said        *event.Result
 }
@@ -108,9 +108,9 @@ func measure(t *testing.T, p program, w way, verb event.Verb) (f figures) {
 		x.awaitServing()
 	}
 	x.clients.finish()
-	if verb == event.VerbStop && x.manager == nil {
+	if x.manager == nil {
 		time.Sleep(time.Until(ended.Add(time.Second)))
-		f.leftRunning = x.working()
+		f.leftRunning = x.working(began)
 	}
 	x.Log("the clients' last error:", x.clients.lastError)
 	_, worked := x.ledger.read()
@@ -136,7 +136,7 @@ func (x *trial) awaitQuiet() int {
 	for since := time.Now(); ; time.Sleep(20 * time.Millisecond) {
 		inHand, changed := x.ledger.read()
 		quiet := min(time.Since(since), time.Since(changed))
-		if inHand == 0 && quiet > 300*time.Millisecond || quiet > 3*time.Second && (!x.working() || quiet > 15*time.Second) {
+		if inHand == 0 && quiet > 300*time.Millisecond || quiet > 3*time.Second && (!x.working(time.Now()) || quiet > 15*time.Second) {
 			return inHand
 		}
 	}

@@ -148,8 +148,9 @@ func (l *ledger) read() (inHand int, changed time.Time) {
 	return l.begun - l.done, l.changed
 }
 
-// working reports whether anything of the trial still runs.
-func (x *trial) working() bool {
-	found, _ := proc.NewTable(proc.Default()).Scan(func(p *proc.Process) bool { return x.owns(p) && p.Running() })
+// working reports whether anything of the trial that had started by some time still runs.
+func (x *trial) working(by time.Time) bool {
+	by = by.Add(-20 * time.Millisecond) // start times are in ticks
+	found, _ := proc.NewTable(proc.Default()).Scan(func(p *proc.Process) bool { return x.owns(p) && p.Running() && p.Stat().Started.Before(by) })
 	return len(found) > 0
 }

@@ -77,11 +77,16 @@ static struct sockaddr *loopback(int port) {
 	return (struct sockaddr *)&address;
 }
 
-static void serve(int port) {
+static int listen_on(int port) {
 	int fd = must(socket(AF_INET, SOCK_STREAM, 0), "socket");
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
 	must(bind(fd, loopback(port), sizeof(struct sockaddr_in)), "bind");
 	must(listen(fd, 4096), "listen");
+	return fd;
+}
+
+static void serve(int port) {
+	int fd = listen_on(port);
 	for (ready();;) must(accept(fd, NULL, NULL), "accept");
 }
 
@@ -94,7 +99,8 @@ static void dial(int port, int count) {
 	}
 }
 
-static void linger(int ms) {
+static void linger(int ms, int port) {
+	if (port) listen_on(port);
 	sigset_t term;
 	sigemptyset(&term);
 	sigaddset(&term, SIGTERM);
@@ -133,7 +139,7 @@ static void report(int ms, int hooks) {
 static void play(const char *role, int a, int b) {
 	if (!strcmp(role, "serve")) serve(a);
 	else if (!strcmp(role, "dial")) dial(a, b);
-	else if (!strcmp(role, "linger")) linger(a);
+	else if (!strcmp(role, "linger")) linger(a, b);
 	else if (!strcmp(role, "report")) report(a, b);
 	else if (!strcmp(role, "stubborn")) signal(SIGTERM, SIG_IGN);
 	else if (strcmp(role, "idle")) errx(2, "no role is called %s", role);
