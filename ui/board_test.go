@@ -81,7 +81,7 @@ func TestCommands(t *testing.T) {
 		o.press("y").sent(j, "")
 	})
 	boardScene(t, "a late a does not abort the others", func(o *operator, j *job) {
-		j.says(nginx, event.Stage{Stage: report.Terminate, Held: true})
+		j.says(nginx, event.Countdown{Stage: report.Terminate, Held: true})
 		o.settle()
 		j.says(nginx, ends(event.Stopped, 20))
 		o.settle()
@@ -111,9 +111,9 @@ func TestCountdown(t *testing.T) {
 		o.sees("7.1s ! nginx terminate ██░░░░░░ 2.9s left", "▶ orders.jar drain")
 	})
 	boardScene(t, "freezes, and then nothing is drawn", func(o *operator, j *job) {
-		j.says(nginx, event.Stage{Stage: report.Terminate, Paused: true, LeftMS: 4200})
-		j.says(orders, event.Stage{Stage: report.Drain, Paused: true, LeftMS: 4200})
-		j.says(redis, event.Stage{Paused: true})
+		j.says(nginx, event.Countdown{Stage: report.Terminate, Paused: true, LeftMS: 4200})
+		j.says(orders, event.Countdown{Stage: report.Drain, Paused: true, LeftMS: 4200})
+		j.says(redis, event.Countdown{Paused: true})
 		o.wait(time.Second)
 		frames := o.frames
 		o.wait(time.Minute)
@@ -130,7 +130,7 @@ func TestCountdown(t *testing.T) {
 func TestHeldTargetIsAskedAbout(t *testing.T) {
 	for keys, want := range map[string]string{"e": "extend 3", "a": "abort 3", "K": "", "K y": "kill 3", "y": "", "esc e": "extend 0"} {
 		boardScene(t, keys, func(o *operator, j *job) {
-			j.says(redis, event.Stage{Stage: report.Terminate, Held: true})
+			j.says(redis, event.Countdown{Stage: report.Terminate, Held: true})
 			o.settle()
 			o.sees("redis-server is out of time").press(keys).sent(j, want)
 		})
@@ -203,7 +203,7 @@ func TestWatch(t *testing.T) {
 	listScene(t, "counts up and sends nothing", func(o *operator) {
 		o.press("w").sees("Watching 1 target", "no shutdown seen yet")
 		j := o.jobs[0]
-		j.says(1, event.Pool{Name: "workers", State: report.Open, Active: 2}, event.Stage{Stage: report.Drain})
+		j.says(1, event.Pool{Name: "workers", State: report.Open, Active: 2}, event.Countdown{Stage: report.Drain})
 		o.wait(2550 * time.Millisecond)
 		o.sees("drain for 2.5s", "pool workers").press("n e p K y a").sent(j, "")
 		o.press("esc").sees("softstop web-01").sent(j, "abort 0")

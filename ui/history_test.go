@@ -18,7 +18,7 @@ func recordStop(t *testing.T, m *machine, ago time.Duration, result event.Result
 	feed := event.NewFeed()
 	feed.Put(event.Event{Time: began, Body: plan})
 	for _, target := range plan.Targets {
-		terminate := event.Stage{Stage: report.Terminate, Label: "TERM", Deadline: began.Add(time.Minute)}
+		terminate := event.Countdown{Stage: report.Terminate, Label: "TERM", Deadline: began.Add(time.Minute)}
 		feed.Put(event.Event{Time: began, ID: target.ID, Target: target.Name, Body: terminate})
 		if result.Outcome != "" {
 			feed.Put(event.Event{Time: ended, ID: target.ID, Target: target.Name, Body: result})

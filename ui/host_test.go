@@ -186,8 +186,8 @@ func (j *job) says(id event.ID, bodies ...event.Body) {
 	}
 }
 
-func stage(name report.Stage, left time.Duration) event.Stage {
-	return event.Stage{Stage: name, Action: map[report.Stage]string{report.Drain: "socket request", report.Terminate: "TERM", report.Kill: "KILL"}[name], Deadline: time.Now().Add(left)}
+func stage(name report.Stage, left time.Duration) event.Countdown {
+	return event.Countdown{Stage: name, Action: map[report.Stage]string{report.Drain: "socket request", report.Terminate: "TERM", report.Kill: "KILL"}[name], Deadline: time.Now().Add(left)}
 }
 
 func ends(outcome event.Outcome, ms int64) event.Result {

@@ -46,7 +46,7 @@ func TestLog(t *testing.T) {
 func TestNoQuestionTakesTheLettersOfASearch(t *testing.T) {
 	boardScene(t, "", func(o *operator, j *job) {
 		o.press("G l /s")
-		j.says(redis, event.Stage{Stage: report.Terminate, Held: true})
+		j.says(redis, event.Countdown{Stage: report.Terminate, Held: true})
 		o.settle()
 		o.press("a v e enter").sees("redis-server is out of time").sent(j, "")
 	})

@@ -146,8 +146,8 @@ func hostileHost() *machine {
 
 func hostileEvents() []event.Body {
 	return []event.Body{
-		event.Stage{Stage: hostile, Action: hostile, Deadline: time.Now().Add(time.Second)}, stage(report.Drain, time.Second),
-		event.Stage{Stage: report.Terminate, Held: true}, event.Stage{Paused: true}, event.Stage{Stage: report.Drain},
+		event.Countdown{Stage: hostile, Action: hostile, Deadline: time.Now().Add(time.Second)}, stage(report.Drain, time.Second),
+		event.Countdown{Stage: report.Terminate, Held: true}, event.Countdown{Paused: true}, event.Countdown{Stage: report.Drain},
 		event.Signal{Signal: hostile, To: hostile}, event.Phase{Phase: hostile}, event.Note{Text: hostile},
 		event.Pool{Name: hostile, State: hostile, Active: 1 << 62, Queued: 1 << 62, Dropped: -1},
 		event.Pool{Name: hostile, State: report.Draining, Active: 5, Queued: -9},

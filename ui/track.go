@@ -21,7 +21,7 @@ type track struct {
 	// name is clean, and unlike any other of the plan.
 	name string
 	// stage has no name while the target waits for a step to begin.
-	stage event.Stage
+	stage event.Countdown
 	// length is the most time that the stage has had left, which is what a full countdown stands for.
 	length   time.Duration
 	spans    []span
@@ -62,7 +62,7 @@ type hook struct {
 func (t *track) apply(e event.Event, verb event.Verb) {
 	news := true
 	switch body := e.Body.(type) {
-	case event.Stage:
+	case event.Countdown:
 		t.enter(body, e.Time)
 	case event.Phase:
 		t.phase = body.Phase
@@ -85,7 +85,7 @@ func (t *track) apply(e event.Event, verb event.Verb) {
 func (t *track) endStep(result event.Result, e event.Event, verb event.Verb) {
 	t.endSpan(e.Time)
 	t.results = append(t.results, result)
-	t.stage, t.note, t.progress = event.Stage{}, "", event.Progress{}
+	t.stage, t.note, t.progress = event.Countdown{}, "", event.Progress{}
 	startFollows := verb == event.VerbRestart && result.Step == event.StopStep && result.Outcome.Reached()
 	t.finished = !startFollows
 	if result.Step == event.StartStep {
@@ -93,7 +93,7 @@ func (t *track) endStep(result event.Result, e event.Event, verb event.Verb) {
 	}
 }
 
-func (t *track) enter(stage event.Stage, at time.Time) {
+func (t *track) enter(stage event.Countdown, at time.Time) {
 	if stage.Stage != t.stage.Stage {
 		t.endSpan(at)
 		t.length = 0

@@ -68,7 +68,7 @@ func killThousand() (exits, deadlines map[int]time.Time) {
 	for text := range strings.Lines(string(must(exec.Command("softstop", "history", "last", "--json").Output()))) {
 		var e event.Event
 		check(json.Unmarshal([]byte(text), &e))
-		if stage, ok := e.Body.(event.Stage); ok && stage.Stage == report.Terminate {
+		if stage, ok := e.Body.(event.Countdown); ok && stage.Stage == report.Terminate {
 			deadlines[e.PID] = stage.Deadline
 		}
 	}

@@ -116,7 +116,7 @@ func (c *cast) stories(k *call) map[int]*story {
 		switch body := e.Body.(type) {
 		case event.Result:
 			s.results = append(s.results, body)
-		case event.Stage:
+		case event.Countdown:
 			if body.Stage == report.Terminate {
 				s.deadline = body.Deadline
 			}

@@ -35,7 +35,7 @@ func (r *runner) show(stage policy.Stage, words policy.Words, deadline time.Time
 
 // announce tells the consumers and the sources of the stage as it stands.
 func (r *runner) announce() {
-	now := event.Stage{Stage: r.Stage.Name, Action: r.words.Text, Label: r.words.Label, Deadline: r.Deadline, Paused: r.paused, Held: r.held}
+	now := event.Countdown{Stage: r.Stage.Name, Action: r.words.Text, Label: r.words.Label, Deadline: r.Deadline, Paused: r.paused, Held: r.held}
 	if r.Frozen != nil {
 		now.LeftMS = r.Frozen.Milliseconds()
 	}

@@ -282,10 +282,10 @@ func (j *job) check(spec engine.Spec, f *fake, events []event.Event, orders []or
 		})
 	}
 	stages := []report.Stage{"", report.Drain, report.Terminate, report.Kill}
-	var last, terminate event.Stage
+	var last, terminate event.Countdown
 	var ended time.Time
 	for _, e := range events {
-		stage, ok := e.Body.(event.Stage)
+		stage, ok := e.Body.(event.Countdown)
 		switch {
 		case e.ID != spec.ID:
 		case !ended.IsZero():

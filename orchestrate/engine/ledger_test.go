@@ -100,9 +100,9 @@ func TestCountdownEndsWhileARespawnIsWatchedFor(t *testing.T) {
 					return ""
 				}
 			}))
-			var last event.Stage
+			var last event.Countdown
 			for _, e := range j.run(t) {
-				if stage, ok := e.Body.(event.Stage); ok {
+				if stage, ok := e.Body.(event.Countdown); ok {
 					last = stage
 				}
 			}

@@ -148,7 +148,7 @@ func (r *runner) takeNews() {
 					r.phase = body.Phase
 				}
 				r.emit(body)
-			case event.Stage:
+			case event.Countdown:
 				r.mirrorStage(body)
 			case event.Result:
 				r.mirror.result = &body

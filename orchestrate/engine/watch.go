@@ -16,7 +16,7 @@ type mirror struct {
 }
 
 // mirrorStage shows a stage of the other softstop. Its deadline is not the watch's own.
-func (r *runner) mirrorStage(stage event.Stage) {
+func (r *runner) mirrorStage(stage event.Countdown) {
 	if r.Stage.Name == "" {
 		r.began = time.Now()
 	}

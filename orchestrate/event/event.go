@@ -23,14 +23,14 @@ type Event struct {
 	Body   Body
 }
 
-// Body is one of Plan, Stage, Signal, Phase, Pool, Hook, Progress, Note, Result and Summary.
+// Body is one of Plan, Countdown, Signal, Phase, Pool, Hook, Progress, Note, Result and Summary.
 type Body interface{ kind() string }
 
 // StartStage is the wait for a started service to be ready. The other stages are in package report.
 const StartStage report.Stage = "start"
 
-// Stage says that a target has entered a stage, or that its deadline has changed.
-type Stage struct {
+// Countdown says that a target has entered a stage, or that its deadline has changed. In JSON it is "stage".
+type Countdown struct {
 	Stage  report.Stage `json:"stage"`
 	Action string       `json:"action"`
 	// Label is Action without arguments, which may hold secrets.
@@ -156,13 +156,13 @@ type Summary struct {
 	Exit           int   `json:"exit"`
 }
 
-func (Plan) kind() string     { return "plan" }
-func (Stage) kind() string    { return "stage" }
-func (Signal) kind() string   { return "signal" }
-func (Phase) kind() string    { return "phase" }
-func (Pool) kind() string     { return "pool" }
-func (Hook) kind() string     { return "hook" }
-func (Progress) kind() string { return "progress" }
-func (Note) kind() string     { return "note" }
-func (Result) kind() string   { return "result" }
-func (Summary) kind() string  { return "summary" }
+func (Plan) kind() string      { return "plan" }
+func (Countdown) kind() string { return "stage" }
+func (Signal) kind() string    { return "signal" }
+func (Phase) kind() string     { return "phase" }
+func (Pool) kind() string      { return "pool" }
+func (Hook) kind() string      { return "hook" }
+func (Progress) kind() string  { return "progress" }
+func (Note) kind() string      { return "note" }
+func (Result) kind() string    { return "result" }
+func (Summary) kind() string   { return "summary" }

@@ -12,7 +12,7 @@ import (
 func TestJSONIsFlatAndReadsBack(t *testing.T) {
 	at := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 	for _, body := range []Body{
-		Plan{Verb: VerbStop, Targets: []Target{{ID: 1, Name: "a"}}}, Stage{Stage: report.Drain, Deadline: at}, Signal{Signal: "TERM"},
+		Plan{Verb: VerbStop, Targets: []Target{{ID: 1, Name: "a"}}}, Countdown{Stage: report.Drain, Deadline: at}, Signal{Signal: "TERM"},
 		Phase{report.PhaseDone}, Pool{Name: "p", Active: 1}, Hook{Hook: report.Hook{Name: "h"}}, Progress{Connections: new(2)},
 		Note{"n"}, Result{Outcome: Killed}, Summary{Counts: map[Outcome]int{Killed: 1}, Exit: 4},
 	} {

@@ -52,8 +52,8 @@ func (e *Event) UnmarshalJSON(data []byte) (err error) {
 	switch h.Event {
 	case Plan{}.kind():
 		e.Body, err = decode[Plan](data)
-	case Stage{}.kind():
-		e.Body, err = decode[Stage](data)
+	case Countdown{}.kind():
+		e.Body, err = decode[Countdown](data)
 	case Signal{}.kind():
 		e.Body, err = decode[Signal](data)
 	case Phase{}.kind():

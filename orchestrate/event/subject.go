@@ -17,7 +17,7 @@ func (e Event) Subject() (about Subject, state string) {
 		about.Name, state = body.Name, string(body.State)
 	case Hook:
 		about.Name, state = body.Name, string(body.State)
-	case Stage:
+	case Countdown:
 		about.Name = string(body.Stage)
 		if body.Paused {
 			state = "paused"

@@ -14,7 +14,7 @@ func KnownStage(stage report.Stage) bool {
 // Valid reports whether an event about a target, which another process has made, is safe to count and to draw.
 func Valid(body Body) bool {
 	switch body := body.(type) {
-	case Stage:
+	case Countdown:
 		return KnownStage(body.Stage) && body.LeftMS >= 0
 	case Pool:
 		return min(body.Active, body.Queued, body.Completed, body.Dropped) >= 0

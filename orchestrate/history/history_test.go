@@ -50,7 +50,7 @@ func stop(began time.Time) (events []event.Event) {
 	for i, body := range []event.Body{
 		event.Plan{Verb: event.VerbStop, Targets: []event.Target{{ID: 1, Name: "orders", PID: 4388, Role: "app",
 			Stages: []event.PlannedStage{{Stage: report.Drain, Action: "exec leave.sh secret", Label: "exec leave.sh", TimeoutMS: 10000}}}}},
-		event.Stage{Stage: report.Drain, Action: "exec leave.sh secret", Label: "exec leave.sh", Deadline: began.Add(10 * time.Second)},
+		event.Countdown{Stage: report.Drain, Action: "exec leave.sh secret", Label: "exec leave.sh", Deadline: began.Add(10 * time.Second)},
 		event.Hook{Hook: report.Hook{Name: "exec leave.sh", State: report.Running, Detail: "secret"}, Action: true},
 		event.Hook{Hook: hook("exec leave.sh", report.Done, 0), Action: true},
 		event.Phase{Phase: report.PhaseDraining},

@@ -125,7 +125,7 @@ func (r *recorder) take(e event.Event) {
 		return
 	}
 	switch e.Body.(type) {
-	case event.Stage, event.Result:
+	case event.Countdown, event.Result:
 		for _, s := range r.shown[e.ID] {
 			if s.deferred != nil && size <= detailBytes {
 				r.add(*s.deferred)
@@ -186,7 +186,7 @@ func withoutSecrets(body event.Body) event.Body {
 			body.Targets[i].Stages = stages
 		}
 		return body
-	case event.Stage:
+	case event.Countdown:
 		body.Action = body.Label
 		return body
 	case event.Hook:

@@ -95,7 +95,7 @@ func (f *eventFilter) admits(e event.Event, size, targets int) bool {
 		return false
 	}
 	switch e.Body.(type) {
-	case event.Stage, event.Phase, event.Progress:
+	case event.Countdown, event.Phase, event.Progress:
 		return true
 	case event.Pool, event.Hook:
 		return f.track(e, size)

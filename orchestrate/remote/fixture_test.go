@@ -257,7 +257,7 @@ func (j *job) Send(c event.Command) {
 	go func() {
 		result := event.Result{Step: key.step, Outcome: event.Skipped, Reason: c.Reason}
 		if c.Op != event.Skip {
-			emit(event.Stage{Stage: report.Drain, Deadline: time.Now().Add(10 * time.Second)})
+			emit(event.Countdown{Stage: report.Drain, Deadline: time.Now().Add(10 * time.Second)})
 			emit(event.Pool{Name: "workers", Active: 3})
 			time.Sleep(stepTime)
 			result.Outcome = map[event.Step]event.Outcome{event.StopStep: event.Stopped, event.StartStep: event.Started}[key.step]

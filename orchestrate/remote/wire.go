@@ -108,7 +108,7 @@ func (r reply) retime(from, to time.Time) reply {
 	if r.Event != nil {
 		e := *r.Event
 		e.Time = move(e.Time)
-		if stage, ok := e.Body.(event.Stage); ok {
+		if stage, ok := e.Body.(event.Countdown); ok {
 			stage.Deadline = move(stage.Deadline)
 			e.Body = stage
 		}

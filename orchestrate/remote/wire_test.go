@@ -46,7 +46,7 @@ func TestTimesAreOnTheLocalClock(t *testing.T) {
 			began := time.Now()
 			r := w.begin(event.VerbStop, 0, selecting("x"))
 			r.ends(0, "x@a stopped")
-			if e := r.events[1]; !e.Time.Equal(began) || e.Body.(event.Stage).Deadline.Sub(began) != 10*time.Second {
+			if e := r.events[1]; !e.Time.Equal(began) || e.Body.(event.Countdown).Deadline.Sub(began) != 10*time.Second {
 				t.Errorf("at %s came %+v", began, e)
 			}
 			if took := r.events[3].Time.Sub(began); took != stepTime {

@@ -34,7 +34,7 @@ type Elsewhere struct {
 	reading sync.Mutex
 	by      *proc.Process
 	record  *history.Follower
-	stage   event.Stage
+	stage   event.Countdown
 	settled bool
 
 	mu   sync.Mutex
@@ -78,7 +78,7 @@ func (e *Elsewhere) readRecord() (ended bool) {
 	}
 	for _, body := range e.record.Next() {
 		switch body := body.(type) {
-		case event.Stage:
+		case event.Countdown:
 			e.stage = body
 			e.say(body)
 		case event.Signal, event.Note:
@@ -103,11 +103,11 @@ func (e *Elsewhere) readRecord() (ended bool) {
 // end calls off the countdown of a stop that is over while its target runs.
 func (e *Elsewhere) end(note string) {
 	if e.stage.Stage != "" {
-		e.say(event.Stage{Stage: e.stage.Stage, Action: "left running", Label: "left running"})
+		e.say(event.Countdown{Stage: e.stage.Stage, Action: "left running", Label: "left running"})
 	}
 	e.say(event.Note{Text: note})
 	e.closeRecord()
-	e.by, e.stage = nil, event.Stage{}
+	e.by, e.stage = nil, event.Countdown{}
 }
 
 func (e *Elsewhere) closeRecord() {

@@ -141,7 +141,7 @@ func (p *printer) spokeOf(e event.Event) bool {
 func (p *printer) sentence(e event.Event) string {
 	worth := true
 	switch body := e.Body.(type) {
-	case event.Stage:
+	case event.Countdown:
 		again := p.spokeOf(e)
 		worth = p.news(e)
 		if worth && again && !body.Deadline.IsZero() {

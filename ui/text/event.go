@@ -12,7 +12,7 @@ import (
 func Event(e event.Event) string {
 	var line string
 	switch body := e.Body.(type) {
-	case event.Stage:
+	case event.Countdown:
 		line = stageLine(body, Duration(body.Deadline.Sub(e.Time)))
 	case event.Signal:
 		line = "sent " + body.Signal
@@ -39,7 +39,7 @@ func Event(e event.Event) string {
 	return Clean(line)
 }
 
-func stageLine(stage event.Stage, left string) string {
+func stageLine(stage event.Countdown, left string) string {
 	switch {
 	case stage.Paused:
 		return "paused"

@@ -207,7 +207,7 @@ func TestSelectorThatMatchesOnSomeHosts(t *testing.T) {
 	results(t, call, "shop@web2 stopped")
 	results(t, watch.Exits(0), "shop@web2 stopped")
 	// The hosts keep another time zone, and their clock is never sent.
-	drain := e2e.All[event.Stage](call, "shop")[0]
+	drain := e2e.All[event.Countdown](call, "shop")[0]
 	if left := drain.Is.Deadline.Sub(drain.Time); drain.Time.Before(began) || drain.Time.After(time.Now()) || left > 51*time.Second || left < 30*time.Second {
 		t.Errorf("a drain of 50s, begun after %s, is %+v", began, drain)
 	}

@@ -191,7 +191,7 @@ func reported(c *e2e.Call) string {
 func waited(t *testing.T, c *e2e.Call, stage report.Stage, signal string) {
 	t.Helper()
 	var deadline time.Time
-	for _, e := range e2e.All[event.Stage](c, "") {
+	for _, e := range e2e.All[event.Countdown](c, "") {
 		if e.Is.Stage == stage {
 			deadline = e.Is.Deadline
 		}

@@ -17,7 +17,7 @@ func TestAWatchShowsAnotherSoftstopsStopOfAJVM(t *testing.T) {
 
 	first := e2e.Start(t, e2e.Command(t, "stop", "--json", "--term-timeout=10m", pid(app)))
 	watch.AwaitStdout("another softstop, PID " + pid(first.Process)).AwaitStdout(`"signal":"TERM"`).AwaitStdout(`"event":"hook"`)
-	stages := e2e.All[event.Stage](watch, "")
+	stages := e2e.All[event.Countdown](watch, "")
 	if last := stages[len(stages)-1].Is; last.Stage != "terminate" || last.Deadline.IsZero() {
 		t.Errorf("the last stage is %+v", last)
 	}

@@ -35,7 +35,7 @@ func TestALossHaltsTheRoll(t *testing.T) {
 	halted.Ends("b", event.Skipped)
 	call := s.run(4, append(roll, "--keep-going", "--delay", "700ms")...)
 	proctest.Equal(t, "the outcomes", outcomes(call), "a incomplete, a started, b stopped, b started")
-	if pause := e2e.All[event.Stage](call, "b")[0].Time.Sub(e2e.All[event.Result](call, "a")[1].Time); pause < 700*time.Millisecond {
+	if pause := e2e.All[event.Countdown](call, "b")[0].Time.Sub(e2e.All[event.Result](call, "a")[1].Time); pause < 700*time.Millisecond {
 		t.Errorf("it paused for %s", pause)
 	}
 	s.run(2, "restart", "--stack", "--delay", "1").Says("add --parallel 1")

@@ -33,8 +33,8 @@ func (s *server) earnsTime(pid string) {
 	t := s.t
 	t.Helper()
 	call := stop(t, "--term-timeout", "3s", pid)
-	first := await(t, call, "the terminate stage begins", func(e event.Stage) bool { return e.Stage == report.Terminate })
-	await(t, call, "the deadline moves", func(e event.Stage) bool {
+	first := await(t, call, "the terminate stage begins", func(e event.Countdown) bool { return e.Stage == report.Terminate })
+	await(t, call, "the deadline moves", func(e event.Countdown) bool {
 		return e.Stage == report.Terminate && e.Deadline.After(first.Is.Deadline)
 	})
 	s.release()
@@ -78,8 +78,8 @@ func isKilledOnTime(t *testing.T, pid string) {
 	t.Helper()
 	call := stop(t, "--term-timeout", "3s", pid).Exits(4)
 	call.Ends("", event.Killed)
-	stages := e2e.All[event.Stage](call, "")
-	stages = slices.DeleteFunc(stages, func(e e2e.Timed[event.Stage]) bool { return e.Is.Stage != report.Terminate })
+	stages := e2e.All[event.Countdown](call, "")
+	stages = slices.DeleteFunc(stages, func(e e2e.Timed[event.Countdown]) bool { return e.Is.Stage != report.Terminate })
 	proctest.Equal(t, "how many deadlines the terminate stage had", len(stages), 1)
 }
 

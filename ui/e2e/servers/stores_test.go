@@ -196,9 +196,11 @@ func TestAProcessThatWritesHardGetsMoreTime(t *testing.T) {
 	t.Parallel()
 	s := startWriter(t)
 	call := stop(t, "--term-timeout", "2s", s.at())
-	first := await(t, call, "the terminate stage begins", func(e event.Stage) bool { return e.Stage == report.Terminate })
+	first := await(t, call, "the terminate stage begins", func(e event.Countdown) bool { return e.Stage == report.Terminate })
 	await(t, call, "it shows the writing", func(p event.Progress) bool { return p.WriteRate != nil && *p.WriteRate > 1<<20 })
-	await(t, call, "the deadline moves", func(e event.Stage) bool { return e.Stage == report.Terminate && e.Deadline.After(first.Is.Deadline) })
+	await(t, call, "the deadline moves", func(e event.Countdown) bool {
+		return e.Stage == report.Terminate && e.Deadline.After(first.Is.Deadline)
+	})
 	s.release()
 	call.Exits(0).Ends("writer.py", event.Stopped)
 }

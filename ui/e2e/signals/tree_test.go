@@ -55,7 +55,7 @@ func TestNoWorkIsLostInATree(t *testing.T) {
 func wantNoExtension(t *testing.T, call *e2e.Call) {
 	t.Helper()
 	entered := 0
-	for _, stage := range e2e.All[event.Stage](call, "") {
+	for _, stage := range e2e.All[event.Countdown](call, "") {
 		if stage.Is.Stage == "terminate" && !stage.Is.Deadline.IsZero() {
 			entered++
 		}

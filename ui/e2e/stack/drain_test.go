@@ -67,7 +67,7 @@ func TestAFailedActionShortensNothing(t *testing.T) {
 	failed := lastHook(t, stop, "exec echo")
 	proctest.Equal(t, "the failed action", fmt.Sprint(failed.State, ": ", failed.Detail), "failed: no route")
 	proctest.Equal(t, "the third action", lastHook(t, stop, "exec touch").State, report.Done)
-	stages := e2e.All[event.Stage](stop, "app")
+	stages := e2e.All[event.Countdown](stop, "app")
 	if last := stages[len(stages)-1]; last.Is.Stage != report.Terminate || last.Is.Deadline.Sub(last.Time) < 55*time.Second {
 		t.Fatalf("the last stage: %+v", last)
 	}

@@ -121,7 +121,7 @@ func steps(c *e2e.Call) string {
 	busy := map[event.ID]bool{}
 	for _, e := range c.Events() {
 		switch body := e.Body.(type) {
-		case event.Stage:
+		case event.Countdown:
 			if !busy[e.ID] {
 				list, busy[e.ID] = append(list, e.Target+":"+string(body.Stage)), true
 			}

@@ -95,8 +95,8 @@ func TestHostileAppsAreKilledOnTimeInBoundedMemory(t *testing.T) {
 			p := speaker(t, fmt.Sprintf("for i in itertools.count(): console.sendall(%s)", abuse))
 			softstop := e2e.Command(t, "stop", "--json", "--drain-timeout=0.5", "--term-timeout=0.5", "--max-extend=0.3", strconv.Itoa(p.PID))
 			call := e2e.Start(t, softstop).Exits(4)
-			stages := e2e.All[event.Stage](call, "")
-			kill := slices.IndexFunc(stages, func(s e2e.Timed[event.Stage]) bool { return s.Is.Stage == report.Kill })
+			stages := e2e.All[event.Countdown](call, "")
+			kill := slices.IndexFunc(stages, func(s e2e.Timed[event.Countdown]) bool { return s.Is.Stage == report.Kill })
 			// The margin is for a loaded machine. Waiting for such an app would take minutes.
 			if late := stages[kill].Time.Sub(stages[kill-1].Is.Deadline); late < 0 || late > 3*time.Second {
 				t.Errorf("KILL came %v after its deadline", late)
@@ -139,7 +139,7 @@ func TestTheDemoLeavesNothingBehind(t *testing.T) {
 			t.Errorf("%s has left its process or its socket", result.Target)
 		}
 	}
-	drains := slices.DeleteFunc(e2e.All[event.Stage](call, "orders"), func(s e2e.Timed[event.Stage]) bool { return s.Is.Stage != report.Drain })
+	drains := slices.DeleteFunc(e2e.All[event.Countdown](call, "orders"), func(s e2e.Timed[event.Countdown]) bool { return s.Is.Stage != report.Drain })
 	if len(drains) < 2 {
 		t.Error("orders got no more time")
 	}

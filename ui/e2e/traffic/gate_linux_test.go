@@ -197,7 +197,7 @@ func TestADrainEarnsTimeWhileAnswersCome(t *testing.T) {
 	proctest.Eventually(t, "the drain has a new deadline", func() bool {
 		n, _ := io.CopyN(io.Discard, conn, 8<<10)
 		got += n
-		return len(e2e.All[event.Stage](call, "")) > 1
+		return len(e2e.All[event.Countdown](call, "")) > 1
 	})
 	rest, _ := io.Copy(io.Discard, conn)
 	call.Exits(0)
