@@ -73,9 +73,8 @@ func (t *Table) serving(candidates []*Process, port Port) (kept []*Process, err 
 	}
 	unreadable := false
 	kept = slices.DeleteFunc(candidates, func(p *Process) bool {
-		serves, denied := t.serves(p, listeners)
-		unreadable = unreadable || denied
-		return !serves
+		unreadable = unreadable || t.socketsUnder(p).denied
+		return !t.serves(p, listeners)
 	})
 	if len(kept) == 0 && unreadable {
 		return nil, unreadableOwner(port)
@@ -83,24 +82,34 @@ func (t *Table) serving(candidates []*Process, port Port) (kept []*Process, err 
 	return kept, nil
 }
 
-// serves reports whether a process or a descendant holds one of the listeners, and whether any could not be read.
-func (t *Table) serves(p *Process, listeners []Socket) (serves, denied bool) {
-	open, err := t.SocketsOf(p.PID)
-	if slices.ContainsFunc(listeners, func(s Socket) bool { return slices.Contains(open, s.ID) }) {
-		return true, false
+// serves reports whether a process or a descendant holds one of the listeners.
+func (t *Table) serves(p *Process, listeners []Socket) bool {
+	open := t.socketsUnder(p).ids
+	return slices.ContainsFunc(listeners, func(s Socket) bool { return slices.Contains(open, s.ID) })
+}
+
+// treeSockets are the sockets that a process and its descendants have open.
+type treeSockets struct {
+	ids []SocketID
+	// denied means that those of one of them could not be read.
+	denied bool
+}
+
+// socketsUnder reads a tree once, however many services of one name ask whether it has their port.
+func (t *Table) socketsUnder(p *Process) treeSockets {
+	if known, ok := t.treeSockets.Load(p); ok {
+		return known.(treeSockets)
 	}
-	denied = errors.Is(err, os.ErrPermission)
-	if p.Kind().Hosts() {
-		return false, denied
-	}
-	for _, child := range t.ChildrenOf(p) {
-		serves, childDenied := t.serves(child, listeners)
-		if serves {
-			return true, false
+	ids, err := t.SocketsOf(p.PID)
+	tree := treeSockets{ids, errors.Is(err, os.ErrPermission)}
+	if !p.Kind().Hosts() {
+		for _, child := range t.ChildrenOf(p) {
+			under := t.socketsUnder(child)
+			tree.ids, tree.denied = append(tree.ids, under.ids...), tree.denied || under.denied
 		}
-		denied = denied || childDenied
 	}
-	return false, denied
+	t.treeSockets.Store(p, tree)
+	return tree
 }
 
 // Listeners lists the sockets that listen on a port in softstop's network namespace.

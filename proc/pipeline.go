@@ -38,8 +38,7 @@ func (t *Table) serverAmong(parts []*Process, file *pidfile) (*Process, error) {
 	if len(programs) > 1 {
 		listeners, _ := t.tcp()
 		programs = slices.DeleteFunc(programs, func(p *Process) bool {
-			serves, _ := t.serves(p, listeners)
-			return !serves
+			return !t.serves(p, listeners)
 		})
 	}
 	if len(programs) == 1 {

@@ -125,8 +125,7 @@ func (t *Tree) isJob(m *member) bool {
 	}
 	table := NewTable(t.sys)
 	listeners, _ := table.tcp()
-	serves, _ := table.serves(m.Process, listeners)
-	return !serves
+	return !table.serves(m.Process, listeners)
 }
 
 // wasCut reports whether a member that has had TERM was a job, and has died of it.

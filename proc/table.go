@@ -25,6 +25,8 @@ type Table struct {
 	children func() func(int) []int
 	tcp, udp func() ([]Socket, error)
 	holders  map[SocketID][]int
+	// treeSockets maps a *Process to its treeSockets.
+	treeSockets sync.Map
 }
 
 // NewTable begins a look at the system.

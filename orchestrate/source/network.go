@@ -14,6 +14,8 @@ type Network struct {
 	Sys    proc.Backend
 	mu     sync.Mutex
 	tables map[tableKey]socketTable
+	// walking is locked during a walk over the host's descriptors, and for a rest after it.
+	walking sync.Mutex
 }
 
 type tableKey struct {
@@ -46,6 +48,22 @@ func (n *Network) Sockets(namespace int, which proc.SocketSet, since time.Time) 
 	return table.sockets, table.err
 }
 
+// tryHolders finds a process for each socket, unless another target is doing so or has just done. That takes a walk
+// over every descriptor of the host, so a crowd's targets take turns and leave most of a core to the rest.
+func (n *Network) tryHolders(sockets []proc.Socket) (holders map[proc.SocketID][]int, tried bool) {
+	if !n.walking.TryLock() {
+		return nil, false
+	}
+	ids := make([]proc.SocketID, len(sockets))
+	for i, s := range sockets {
+		ids[i] = s.ID
+	}
+	began := time.Now()
+	holders = n.Sys.Holders(ids, false)
+	time.AfterFunc(2*time.Since(began), n.walking.Unlock)
+	return holders, true
+}
+
 // Owners maps each socket of these processes to the last of them that has it open.
 func (n *Network) Owners(processes []*proc.Process) (owners map[proc.SocketID]*proc.Process, readable bool) {
 	readable = true
@@ -68,6 +86,7 @@ func (n *Network) Listeners(processes []*proc.Process) (own []proc.Socket, reada
 	return n.Listening(processes, owners), readable
 }
 
+// Listening is Listeners for processes whose sockets have been read.
 func (n *Network) Listening(processes []*proc.Process, owners map[proc.SocketID]*proc.Process) (own []proc.Socket) {
 	if len(owners) == 0 {
 		return nil

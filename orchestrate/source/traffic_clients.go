@@ -8,25 +8,26 @@ import (
 	"softstop.example/softstop/proc"
 )
 
+func (t *Traffic) lookUpNames(ends []proc.Socket) {
+	holders, tried := t.network.tryHolders(ends)
+	if !tried {
+		return
+	}
+	t.names, t.named = map[netip.AddrPort]string{}, time.Now()
+	for _, s := range ends {
+		if pids := holders[s.ID]; len(pids) > 0 {
+			t.names[s.Local] = proc.Read(t.network.Sys, pids[0]).String()
+		}
+	}
+}
+
 // nameClients names a few clients: a local one by its process, and others by their address.
 func (t *Traffic) nameClients(open, all []proc.Socket) (names []string) {
 	const most = 4
 	open = open[:min(len(open), 64)]
 	unnamed := slices.ContainsFunc(open, func(s proc.Socket) bool { return s.Path == "" && t.names[s.Remote] == "" })
-	// Finding a socket's process takes a walk over every descriptor of the host.
 	if unnamed && time.Since(t.named) > 2*time.Second {
-		ends := farEnds(open, all)
-		ids := make([]proc.SocketID, len(ends))
-		for i, s := range ends {
-			ids[i] = s.ID
-		}
-		holders := t.network.Sys.Holders(ids, false)
-		t.names, t.named = map[netip.AddrPort]string{}, time.Now()
-		for _, s := range ends {
-			if pids := holders[s.ID]; len(pids) > 0 {
-				t.names[s.Local] = proc.Read(t.network.Sys, pids[0]).String()
-			}
-		}
+		t.lookUpNames(farEnds(open, all))
 	}
 	for _, s := range open {
 		switch {
