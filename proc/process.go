@@ -71,6 +71,9 @@ func (p *Process) Continues(earlier *Process) bool {
 	return p.Running() && p.Stat().Started.Equal(earlier.Stat().Started)
 }
 
+// StillRuns reads the process again, and reports whether it is the same one and has not exited.
+func (p *Process) StillRuns() bool { return p.Again().Continues(p) }
+
 // Birth tells the process from every other that has had its PID on this machine, in any run of softstop.
 func (p *Process) Birth() string { return bootID() + "/" + strconv.FormatInt(p.startTicks(), 10) }
 

@@ -173,7 +173,7 @@ func (s *Service) takeOver(tree []*proc.Process, forTerminal string) (err error)
 			output.log, s.Log = forTerminal, forTerminal
 		}
 	}
-	if !old.Process.Again().Continues(old.Process) {
+	if !old.Process.StillRuns() {
 		return proc.ErrGone
 	}
 	return nil

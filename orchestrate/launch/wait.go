@@ -118,7 +118,7 @@ func (w *wait) failure() error {
 }
 
 func (w *wait) originRuns() bool {
-	return w.origin != nil && w.origin.Again().Continues(w.origin)
+	return w.origin != nil && w.origin.StillRuns()
 }
 
 func (w *wait) left() int {

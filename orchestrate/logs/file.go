@@ -19,7 +19,7 @@ import (
 // open reads as the writer's user. A log outlives its writer, and is then looked for in softstop's own root.
 func (f File) open() (*os.File, error) {
 	view := f.view
-	if f.writer != nil && !f.isWritten() {
+	if f.writer != nil && !f.writer.StillRuns() {
 		if view.InnerPID != view.PID {
 			return nil, errors.New("its container has ended")
 		}
@@ -28,11 +28,9 @@ func (f File) open() (*os.File, error) {
 	return view.Open(f.Path, os.O_RDONLY, 0)
 }
 
-func (f File) isWritten() bool { return f.writer.Again().Continues(f.writer) }
-
 // openWritten opens the very file that the process writes to, even if that has been deleted or replaced.
 func (f File) openWritten() (*os.File, error) {
-	if f.descriptor != "" && f.isWritten() {
+	if f.descriptor != "" && f.writer.StillRuns() {
 		if file, err := (inside.View{User: f.view.User}).Open(f.descriptor, os.O_RDONLY, 0); err == nil {
 			return file, nil
 		}
@@ -67,7 +65,7 @@ func (r *rotating) tail(_ context.Context, lines int) ([]string, error) {
 
 func (r *rotating) next(context.Context) (lines []string, more bool, err error) {
 	// Asked before the read, so that nothing can be written in between.
-	ended := r.writer != nil && !r.isWritten()
+	ended := r.writer != nil && !r.writer.StillRuns()
 	r.reopen()
 	for i, g := range r.opened {
 		some, left := g.next()

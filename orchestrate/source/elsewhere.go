@@ -65,8 +65,9 @@ func (e *Elsewhere) poll() {
 		e.record = history.Follow(by, e.Main.PID)
 	}
 	ended := e.readRecord()
-	hasLetGo := by == nil && e.by != nil && (e.record == nil || !e.by.Again().Continues(e.by))
-	if !ended && hasLetGo && e.Main.Again().Continues(e.Main) {
+	claimEnded := by == nil && e.by != nil
+	hasLetGo := claimEnded && (e.record == nil || !e.by.StillRuns())
+	if !ended && hasLetGo && e.Main.StillRuns() {
 		e.end("the other softstop has left it running")
 	}
 }
@@ -84,7 +85,7 @@ func (e *Elsewhere) readRecord() (ended bool) {
 		case event.Signal, event.Note:
 			e.say(body)
 		case event.Result:
-			if e.Main.Again().Continues(e.Main) {
+			if e.Main.StillRuns() {
 				e.end(fmt.Sprintf("the other softstop's stop has ended as %s: %s", body.Outcome, body.Reason))
 			} else {
 				e.say(body)
@@ -141,7 +142,7 @@ func (e *Elsewhere) Settle(_ context.Context, gone bool) engine.Account {
 	e.reading.Lock()
 	defer e.reading.Unlock()
 	for limit := time.Now().Add(resultPatience); gone && e.record != nil; time.Sleep(5 * time.Millisecond) {
-		mayWriteMore := e.by.Again().Continues(e.by) && time.Now().Before(limit)
+		mayWriteMore := e.by.StillRuns() && time.Now().Before(limit)
 		if e.readRecord() || !mayWriteMore {
 			break
 		}
