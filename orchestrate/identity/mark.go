@@ -32,6 +32,8 @@ func (o Owner) Same(other Owner) bool {
 // Mark says which start a process comes from.
 type Mark struct {
 	Owner
+	// Pane is what PaneOf makes of the environment that the start command was given.
+	Pane uint32
 	// Given describes the environment that the start command was given, without its values.
 	Given string
 	// Origin is the PID of the start command, which leads its session.
@@ -40,7 +42,7 @@ type Mark struct {
 
 // Prefix is the variable's value up to the PID, which only the new process knows in time.
 func (m Mark) Prefix() string {
-	return fmt.Sprintf("%x-%x-%x-%x:%s:", m.Name, m.File, m.Dir, m.Selector, m.Given)
+	return fmt.Sprintf("%x-%x-%x-%x-%x:%s:", m.Name, m.File, m.Dir, m.Selector, m.Pane, m.Given)
 }
 
 // ParseMark reads the variable's value.
@@ -50,7 +52,7 @@ func ParseMark(value string) (m Mark, ok bool) {
 	if !ok {
 		return Mark{}, false
 	}
-	for _, field := range []*uint32{&m.Name, &m.File, &m.Dir, &m.Selector} {
+	for _, field := range []*uint32{&m.Name, &m.File, &m.Dir, &m.Selector, &m.Pane} {
 		var text string
 		text, sums, _ = strings.Cut(sums, "-")
 		sum, err := strconv.ParseUint(text, 16, 32)
@@ -65,7 +67,27 @@ func ParseMark(value string) (m Mark, ok bool) {
 }
 
 // Carried returns the mark in a process's environment. Its user could have put it there.
-func Carried(p *proc.Process) (Mark, bool) { return ParseMark(p.Getenv(Variable)) }
+//
+// A multiplexer that a start has launched hands the mark to whatever anyone runs in it later, so there it does not count.
+func Carried(p *proc.Process) (Mark, bool) {
+	mark, ok := ParseMark(p.Getenv(Variable))
+	if !ok {
+		return Mark{}, false
+	}
+	if pane := PaneOf(p.Getenv); pane != 0 && pane != mark.Pane {
+		return Mark{}, false
+	}
+	return mark, true
+}
+
+// PaneOf is a checksum of the multiplexer's window that an environment comes from, or 0 for none.
+func PaneOf(getenv func(name string) string) uint32 {
+	var pane string
+	for _, name := range []string{"TMUX", "TMUX_PANE", "STY", "ZELLIJ_SESSION_NAME"} {
+		pane += getenv(name)
+	}
+	return crc32.ChecksumIEEE([]byte(pane))
+}
 
 // MarkOf is Carried, also for a server that softstop has started and that has wiped its environment.
 func MarkOf(p *proc.Process) (Mark, bool) {

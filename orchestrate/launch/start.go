@@ -197,7 +197,9 @@ func (p prepared) order(command []string) order {
 		return o
 	}
 	o.Env = without(p.command(nil).Environ(), identity.Variable)
-	o.Mark = identity.Variable + "=" + identity.Mark{Owner: p.owner(), Given: p.given()}.Prefix()
+	env := p.command(nil).Environ()
+	pane := identity.PaneOf(func(name string) string { return getenv(env, name) })
+	o.Mark = identity.Variable + "=" + identity.Mark{Owner: p.owner(), Pane: pane, Given: p.given()}.Prefix()
 	return o
 }
 

@@ -63,6 +63,18 @@ func TestAProfilesNameSelectsItsProcessesInTheFile(t *testing.T) {
 	proctest.Equal(t, "the copies", len(p.copies()), 0)
 }
 
+func TestOtherWindowsOfAMultiplexerAreNoPartOfTheServiceThatLaunchedIt(t *testing.T) {
+	t.Parallel()
+	tmux := proctest.Need(t, "tmux") + " -S DIR/tmux "
+	p := newProject(t, "app: {port: <app>, start: "+tmux+"new -d python3 APP port=<app>}")
+	t.Cleanup(func() { _ = p.shell(tmux + "kill-server").Run() })
+	p.run(0, "softstop start app && "+tmux+"new -d 'setsid -f python3 APP orphan; exec python3 APP window'")
+	proctest.Eventually(t, "both run", func() bool { return len(p.copies("orphan")) == 1 && len(p.copies("window")) == 1 })
+	p.run(0, "softstop restart app && softstop stop app && softstop stop app").Says("already stopped")
+	p.only("orphan")
+	p.only("window")
+}
+
 func TestANamesakeInAContainer(t *testing.T) {
 	t.Parallel()
 	for _, namespaces := range []string{"--pid --fork --mount-proc", "--mount"} {
