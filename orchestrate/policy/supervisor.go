@@ -70,10 +70,15 @@ func whyNotByStop(f Facts, r rules, own Stage) string {
 	s := f.Supervisor
 	sig := onlySignal(own)
 	differs := sig != s.Signal || s.Procedure != ""
+	hitsChildren := s.Broadcasts && s.HasChildren && !s.Notified
+	uncaught := sig != 0 && !f.Process.catches(sig)
 	switch {
 	case r.terminateFrom.operator && (differs || sig == 0):
 		return own.Reason
-	case s.Procedure != "", s.Signal == 0, sig != 0 && !f.Process.catches(sig):
+	case s.Procedure != "", s.Signal == 0:
+		return ""
+	// In a stop of its own, systemd signals the children once more when the main process dies before them.
+	case uncaught && (differs || !hitsChildren):
 		return ""
 	case differs && r.Terminate.Decided():
 		return own.Reason
@@ -81,7 +86,7 @@ func whyNotByStop(f Facts, r rules, own Stage) string {
 		return fmt.Sprintf("%s, whose stop would send %s, which it does not handle", s.Name, s.Signal)
 	case killsEarly(f, own.Timeout):
 		return fmt.Sprintf("%s, whose stop alone would kill it after %s", s.Name, s.KillsAfter)
-	case s.Broadcasts && s.HasChildren && !s.Notified:
+	case hitsChildren:
 		return s.Name + ", whose stop alone would signal its children too"
 	}
 	return ""

@@ -75,6 +75,7 @@ func TestASupervisorRanksBetweenTheProfileAndTheFile(t *testing.T) {
 		{"ExecStop and the profile", []given{supervised(stops, execStop), all, profileHUP}, "stop 1m0s | KILL 5s", ""},
 		{"a hasty ExecStop", []given{supervised(hasty, stops, execStop)}, "stop 10s | KILL 5s", "belongs in a drain"},
 		{"a stop for all", []given{supervised(stops, broadcasts)}, "TERM, until exit, stop 1m0s | KILL 5s", "children too"},
+		{"a stop for all, and no handler", []given{catches(), supervised(stops, broadcasts)}, "TERM, until exit, stop 1m0s | KILL 5s", "children too"},
 		{"a stop that can be extended", []given{supervised(stops, broadcasts, notified)}, "stop 1m0s | KILL 5s", ""},
 		{"a stop for a wrapper", []given{supervised(stops, afterExit)}, "TERM 1m0s | KILL 5s", "stop follows once it has gone"},
 	} {

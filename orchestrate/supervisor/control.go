@@ -52,6 +52,8 @@ type Control struct {
 	// StopsAfterExit means that Stop would miss the target or kill it. So the target is signalled as usual, and Stop
 	// runs only once it has gone.
 	StopsAfterExit bool
+	// Sweeps means that the supervisor itself signals whatever outlives the target, so softstop's would be a second.
+	Sweeps bool
 	// Start is run through RunStart.
 	Start *action.Command
 	// Launcher is the program above the target that the supervisor follows, if that is no shell or known wrapper.

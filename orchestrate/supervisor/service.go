@@ -51,6 +51,8 @@ type service struct {
 	stopAfterExit func(context.Context) error
 	// signalsNothing means that stop would leave a running target as it is.
 	signalsNothing bool
+	// sweeps means that it signals all that is left once the process that it follows has gone.
+	sweeps bool
 	// kills is false only if stop is known not to kill, and killsAfter is 0 if its time is unknown. remedy says how to
 	// make the service fit to stop without a kill.
 	kills      bool
@@ -159,6 +161,7 @@ func (l *lineage) newControl(s service) *Control {
 // adopt takes over what holds for a target that is the whole service.
 func (c *Control) adopt(s service) {
 	c.Settings, c.Start, c.Unit = s.Settings, s.start, s.unit
+	c.Sweeps = s.sweeps && s.reach == direct
 	uncatchable := slices.Contains([]proc.Signal{proc.KILL, proc.STOP, proc.CONT}, s.Signal)
 	meantForWrapper := s.reach != direct && !c.main.Handles(s.Signal)
 	if uncatchable || meantForWrapper {
@@ -171,6 +174,7 @@ func (c *Control) adopt(s service) {
 
 func (c *Control) useStop(s service) {
 	c.Stop, c.stopAfterExit, c.Respawn = s.stop, s.stopAfterExit, s.watchAfterStop
+	c.Sweeps = s.sweeps && s.reach != launched
 	c.Warnings = append(c.Warnings, s.stopWarnings...)
 	// After a procedure, a broadcast reaches the server under a wrapper as well as any signal of softstop's would.
 	throughWrapper := s.reach == wrapped && s.Procedure != "" && s.Broadcasts

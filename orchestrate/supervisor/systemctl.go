@@ -93,7 +93,7 @@ type unitAnswer struct {
 }
 
 const plannedProperties = "Id,MainPID,Restart,RestartUSec,RestartForceExitStatus,SuccessExitStatus,ExecStop,KillSignal,KillMode," +
-	"TimeoutStopUSec,TimeoutStopFailureMode,SendSIGKILL,NotifyAccess,RefuseManualStop,Transient," +
+	"TimeoutStopUSec,TimeoutStopFailureMode,SendSIGKILL,NotifyAccess,RefuseManualStop,Transient,RemainAfterExit," +
 	"TriggeredBy,UpheldBy,RequiredBy,BoundBy,ConsistsOf"
 
 func (k unitKey) ask() unitAnswer {

@@ -49,6 +49,7 @@ func (u unitAnswer) readSettings(s *service) {
 	}
 	mode := u.is["KillMode"]
 	s.Broadcasts = mode == "control-group"
+	s.sweeps = s.Broadcasts && u.is["RemainAfterExit"] != "yes"
 	s.signalsNothing = mode == "none" && s.Procedure == ""
 
 	// Older versions do not have this setting. Its other values kill whatever SendSIGKILL says.

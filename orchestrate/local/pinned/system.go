@@ -172,7 +172,10 @@ func (s *System) Signal(sig proc.Signal) error {
 
 // Sweep implements engine.System.
 func (s *System) Sweep(last bool) (reached, spared []string) {
-	asked, left := s.tree.Sweep(last)
+	var asked, left []*proc.Process
+	if last || s.Control == nil || !s.Control.Sweeps {
+		asked, left = s.tree.Sweep(last)
+	}
 	if s.wrapping {
 		more, alsoLeft := s.Wrapper.sweep(last)
 		asked, left = append(asked, more...), append(left, alsoLeft...)

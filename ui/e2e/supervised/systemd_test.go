@@ -49,6 +49,34 @@ func TestAUnitsJobIsLeftToIt(t *testing.T) {
 	isDown(t, u)
 }
 
+func TestWhatOutlivesAUnitsScriptGetsOneTerm(t *testing.T) {
+	t.Parallel()
+	for _, restart := range []string{"Restart=no", "Restart=always"} {
+		t.Run(restart, func(t *testing.T) {
+			t.Parallel()
+			a := newApp(t).hold()
+			a.write("worker.py", `import os, signal, time
+signal.signal(signal.SIGTERM, lambda *_: print("TERM", file=open("ledger", "a"), flush=True))
+open("up", "w")
+while os.path.exists("hold"):
+    time.sleep(0.01)`)
+			u := supervisortest.Systemd(t).Service("WorkingDirectory="+a.dir, "ExecStart=/bin/sh -c '/usr/bin/python3 worker.py; true'", restart)
+			proctest.Eventually(t, "the worker is up", func() bool {
+				_, err := os.Stat(a.dir + "/up")
+				return err == nil
+			})
+			call := e2e.Start(t, e2e.Command(t, "stop", "--json", fmt.Sprint(u.MainPID())))
+			a.awaitSignal()
+			time.Sleep(300 * time.Millisecond) // for a second one to come
+			a.release()
+			if sent := call.Exits(0).Stdout(); strings.Contains(sent, `"to":"worker.py`) {
+				t.Errorf("softstop has signalled the worker too:\n%s", sent)
+			}
+			a.wantLedger("TERM")
+		})
+	}
+}
+
 func TestWhatMayNotBeKilledIsStoppedInThePauseBeforeItsRestart(t *testing.T) {
 	t.Parallel()
 	a := newApp(t).hold()
