@@ -1,13 +1,19 @@
 package proc
 
 import (
+	"slices"
+
 	"golang.org/x/sys/unix"
 
 	"softstop.example/softstop/proc/procfs"
 )
 
-// longestRange is the most PIDs that are tried one by one. For more, listing the processes is cheaper.
-const longestRange = 4096
+const (
+	// longestRange is the most PIDs that are tried one by one. For more, listing the processes is cheaper.
+	longestRange = 4096
+	// mostSuspects bounds the reading, or a thousand targets of one session would each read the others' children.
+	mostSuspects = 16
+)
 
 // origin is what tells the children of a tree's signal handlers from other processes. Such a child may be orphaned
 // before any listing has seen it.
@@ -40,14 +46,21 @@ func (t *Tree) OwnSession() {
 // session is its descendant, and is followed. One that only resembles it is named, and never signalled.
 func (t *Tree) gatherStrays() {
 	t.life.Strays = nil
-	for _, pid := range t.pidsSince(t.origin.lastPID) {
+	suspects := 0
+	for _, pid := range slices.Backward(t.pidsSince(t.origin.lastPID)) {
 		p := Read(t.sys, pid)
 		if p.Session() < 0 || t.has(pid) {
 			continue
 		}
 		group, _ := unix.Getpgid(pid)
 		led := group == t.leader || p.Session() == t.leader
-		if !led && !t.origin.resembles(p) || !t.isNewOrphan(p) {
+		if !led {
+			if suspects == mostSuspects || !t.origin.mayHold(p.Session()) {
+				continue
+			}
+			suspects++
+		}
+		if !t.isNewOrphan(p) || !led && !t.origin.resembles(p) {
 			continue
 		}
 		// A later process with the leader's PID may have made another group of that number.
@@ -71,6 +84,9 @@ func (t *Tree) pidsSince(last int) (pids []int) {
 	}
 	return pids
 }
+
+// mayHold reports whether a session is the handler's own, or one that has been made since.
+func (o *origin) mayHold(session int) bool { return session == o.session || session > o.lastPID }
 
 // resembles allows for a child that has made a session of its own. Every daemon has / for its folder.
 func (o *origin) resembles(p *Process) bool {
