@@ -33,5 +33,9 @@ func (p *Process) ReadsPipe() bool {
 	return piped
 }
 
-// Outputs are the pipes among the standard output and error.
-func (p *Process) Outputs() []PipeID { return readPipes(p.PID, 3).writes }
+// Outputs are the pipes among the standard output and error. An input that is open both ways is none, or all the
+// workers that share one would be taken to feed one another.
+func (p *Process) Outputs() []PipeID {
+	pipes := readPipes(p.PID, 3)
+	return slices.DeleteFunc(pipes.writes, func(id PipeID) bool { return slices.Contains(pipes.reads, id) })
+}
