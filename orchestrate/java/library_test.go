@@ -381,7 +381,8 @@ func TestTheManualsProgram(t *testing.T) {
 
 // get returns the status of a request, or 0 if it was not answered.
 func get(port int, path string) int {
-	response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/%s", port, path))
+	client := http.Client{Timeout: 2 * proctest.Patience}
+	response, err := client.Get(fmt.Sprintf("http://127.0.0.1:%d/%s", port, path))
 	if err != nil {
 		return 0
 	}

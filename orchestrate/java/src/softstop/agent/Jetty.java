@@ -1,12 +1,19 @@
 package softstop.agent;
 
+import java.lang.reflect.Constructor;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.concurrent.Executor;
+import java.util.concurrent.locks.LockSupport;
+import softstop.internal.Clock;
 import softstop.internal.Fields;
 
 /** One of Jetty's connectors. Its shutdown() would drop each client's next request, so it only stops keeping them alive. */
 final class Jetty extends Intake {
+    /** In milliseconds. */
+    private static final long ACCEPTOR_PATIENCE = 1000;
+
     private final List<Object> persistent = new ArrayList<>();
     private boolean unbound;
 
@@ -83,8 +90,36 @@ final class Jetty extends Intake {
         persistent.clear();
         if (unbound) {
             unbound = false;
+            Thread[] acceptors = (Thread[]) Reflect.field(executor, "_acceptors");
+            awaitRest(acceptors);
             Reflect.call(executor, "open");
             Reflect.call(executor, "setAccepting", true);
+            replaceEnded(acceptors);
+        }
+    }
+
+    /** An acceptor ends when its socket is closed under it, and one that was between two clients waits to go on. */
+    private static void awaitRest(Thread[] acceptors) {
+        long limit = Clock.now() + ACCEPTOR_PATIENCE;
+        for (int i = 0; i < acceptors.length; i++) {
+            while (isActive(acceptors[i]) && Clock.now() < limit) {
+                LockSupport.parkNanos(1_000_000);
+            }
+        }
+    }
+
+    private static boolean isActive(Thread acceptor) {
+        return acceptor != null && acceptor.getState() != Thread.State.WAITING;
+    }
+
+    private void replaceEnded(Thread[] acceptors) throws ReflectiveOperationException {
+        Class<?> connector = Reflect.beside(executor, "org.eclipse.jetty.server.AbstractConnector");
+        Constructor<?> acceptor = Reflect.beside(executor, connector.getName() + "$Acceptor").getDeclaredConstructor(connector, int.class);
+        acceptor.setAccessible(true);
+        for (int i = 0; i < acceptors.length; i++) {
+            if (acceptors[i] == null) {
+                ((Executor) Reflect.call(executor, "getExecutor")).execute((Runnable) acceptor.newInstance(executor, i));
+            }
         }
     }
 
