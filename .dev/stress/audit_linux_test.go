@@ -33,6 +33,11 @@ type life struct {
 	ended   time.Time
 }
 
+// failed reports whether it has crashed, or exited with an error.
+func (l *life) failed() bool {
+	return l.status.Signal() == syscall.SIGSEGV || l.status.Signal() == syscall.SIGABRT || l.status.ExitStatus() > 0
+}
+
 func (c *cast) ledger() (lives []*life) {
 	text, err := os.ReadFile(filepath.Join(c.dir, "ledger"))
 	proctest.Must(c.t, err)
@@ -194,8 +199,13 @@ func (c *cast) audit(k *call) map[string]int {
 // untrue says how a story differs from what happened to a tree, or returns "".
 func untrue(t tree, lives []*life, s *story, softstop int) string {
 	main, truth := lives[0], event.Stopped
-	if sig := main.status.Signal(); sig == syscall.SIGSEGV || sig == syscall.SIGABRT {
-		truth = event.Incomplete
+	// One that fails unasked may have gone before the plan, or just as its TERM was sent.
+	mayHaveFailed := false
+	for _, l := range lives {
+		if l.failed() && (l == main || slices.Contains(l.got, syscall.SIGTERM)) {
+			truth = event.Incomplete
+		}
+		mayHaveFailed = mayHaveFailed || l.failed()
 	}
 	for _, l := range lives {
 		terms := 0
@@ -224,6 +234,7 @@ func untrue(t tree, lives []*life, s *story, softstop int) string {
 	switch {
 	case t[0].drain != unhandled && slices.Contains(main.got, syscall.SIGTERM) && !strings.Contains(s.text, `"signal":"USR1"`):
 		return "it got TERM with no drain"
+	case said == event.Incomplete && truth == event.Stopped && mayHaveFailed:
 	case said != truth && (truth != event.Incomplete || said != event.Stopped || kernelKeepsStatus()):
 		return fmt.Sprintf("the outcome is %s, but should be %s", said, truth)
 	}
