@@ -58,7 +58,7 @@ func (p prepared) awaitTimeWait(ctx context.Context) (waited []string) {
 			p.Say(fmt.Sprintf("%s cannot be bound until its old connections leave TIME_WAIT, in about a minute; a server that sets SO_REUSEADDR need not wait", port))
 		}
 		for inTimeWait(port) && time.Since(began) < timeWaitPatience {
-			if pause(ctx, 250*time.Millisecond) != nil {
+			if !proc.Sleep(ctx, 250*time.Millisecond) {
 				return nil
 			}
 		}

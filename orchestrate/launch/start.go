@@ -81,7 +81,7 @@ func unstarted(ctx context.Context, err error) Result {
 
 func (p prepared) findOrLaunch(ctx context.Context) (*wait, error) {
 	limit := time.Now().Add(min(portPatience, p.Ready.Timeout))
-	for ; ctx.Err() == nil; _ = pause(ctx, 50*time.Millisecond) {
+	for ; ctx.Err() == nil; proc.Sleep(ctx, 50*time.Millisecond) {
 		w := &wait{prepared: p}
 		// In this order, a command that hands over to its daemon meanwhile is seen as one or the other.
 		var lingers bool

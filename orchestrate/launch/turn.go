@@ -86,8 +86,8 @@ func (p prepared) awaitTurn(ctx context.Context) error {
 			return fmt.Errorf("%s of user %s is still starting it", holder, holder.User())
 		}
 		// Two that lock at the same moment see each other. After a pause one of them is first.
-		if err := pause(ctx, rand.N(50*time.Millisecond)); err != nil {
-			return err
+		if !proc.Sleep(ctx, rand.N(50*time.Millisecond)) {
+			return ctx.Err()
 		}
 	}
 }
@@ -95,12 +95,4 @@ func (p prepared) awaitTurn(ctx context.Context) error {
 func (p prepared) trusts(other *proc.Process) bool {
 	uid := other.Status().EUID
 	return uid == 0 || uid == p.as.UID
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
 }

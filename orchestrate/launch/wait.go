@@ -71,7 +71,7 @@ func (w *wait) await(outer context.Context) (result Result, ended bool) {
 		if done || err != nil {
 			break
 		}
-		if pause(ctx, gap) != nil {
+		if !proc.Sleep(ctx, gap) {
 			break
 		}
 	}

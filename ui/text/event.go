@@ -24,7 +24,7 @@ func Event(e event.Event) string {
 	case event.Pool:
 		line = poolLine(report.Pool(body))
 	case event.Hook:
-		line = hookLine(body.Hook)
+		line = hookLine(body)
 	case event.Progress:
 		line = Progress(body)
 	case event.Note:
@@ -61,8 +61,11 @@ func poolLine(pool report.Pool) string {
 	return strings.TrimSpace(line + "  " + pool.Detail)
 }
 
-func hookLine(hook report.Hook) string {
+func hookLine(hook event.Hook) string {
 	line := fmt.Sprintf("hook %s %s", hook.Name, hook.State)
+	if hook.Action {
+		line = fmt.Sprintf("%s: %s", hook.Name, hook.State)
+	}
 	if hook.Total > 0 {
 		line += fmt.Sprintf(", %d of %d", hook.Done, hook.Total)
 	}

@@ -110,7 +110,7 @@ func measure(t *testing.T, p program, w way, verb event.Verb) (f figures) {
 	x.clients.finish()
 	if x.manager == nil {
 		time.Sleep(time.Until(ended.Add(time.Second)))
-		f.leftRunning = x.working(began)
+		f.leftRunning = x.working(began) || verb == event.VerbStop && x.working(time.Now())
 	}
 	x.Log("the clients' last error:", x.clients.lastError)
 	_, worked := x.ledger.read()
