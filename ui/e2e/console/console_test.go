@@ -174,7 +174,7 @@ func TestLogAndHistoryOfAHungStop(t *testing.T) {
 	s.After("n", "End the drain").After("y", "killed after", `TERM \d+`)
 	s.After("l", "Log of hung", "following").After("/usr1\r", `›USR1 \d+`, "match 1 of 1")
 	s.After("f", "following").After("\x1b", "Ended").After("\x1b", "h history")
-	s.After("h", "History 1 run", "stop hung 1 killed").After("\r", "stop by .*: 1 killed", "✗ hung ▒+█+✗+ killed after")
+	s.After("h", "History 1 run", "stop hung 1 killed").After("\r", "stop by .*: 1 killed", "✗ hung ·*▒+█+✗+ killed after")
 	s.After("\r", "Events", "sent USR1").Press("q").Exits(4).IsRestored()
 }
 
