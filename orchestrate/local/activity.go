@@ -30,8 +30,9 @@ func (h *Host) Activity(ctx context.Context, ref orchestrate.Ref) (orchestrate.A
 	ctx, cancel := context.WithTimeout(ctx, screenPatience)
 	defer cancel()
 	row := orchestrate.Row{Ref: ref}
-	if service := h.serviceOf(finder, ref); service != nil {
-		row.Name, row.InFile = service.Name, true
+	// Only a listed service gets its ready check. A plan asks too, which must run no command and scan no host.
+	if listed, ok := h.list.Row(ref); ok {
+		row.Name, row.InFile = listed.Name, listed.InFile
 	}
 	rows := []orchestrate.Row{row}
 	h.addStatus(ctx, finder, rows)
