@@ -23,6 +23,7 @@ func TestLogsPrintsHarmlessText(t *testing.T) {
 }
 
 func TestLogsFollowsAServiceThroughARotationAndARestart(t *testing.T) {
+	proctest.Need(t, "/usr/bin/python3")
 	dir := proctest.Dir(t)
 	write(t, dir+"/shop.py", `import signal, sys
 def leave(*_):

@@ -59,6 +59,7 @@ func (o operator) file() *config.File {
 }
 
 func tomcat(t *testing.T, name string) *server {
+	proctest.Need(t, "/usr/share/tomcat10/bin/catalina.sh")
 	s := newServer(t)
 	s.byHand("mkdir -p " + name + "/conf " + name + "/logs " + name + "/temp " + name + "/webapps/ROOT && cp /usr/share/tomcat10/etc/web.xml " + name + "/conf")
 	s.write(name+"/webapps/ROOT/index.html", name).write(name+"/conf/server.xml", `<Server port="-1"><Service name="s">

@@ -12,7 +12,7 @@ import (
 func TestUntilExitWaitsForAJobToEndByItself(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
-	job := exec.Command("/usr/bin/python3", "-c", "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)")
+	job := exec.Command(proctest.Need(t, "/usr/bin/python3"), "-c", "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)")
 	job.Dir = s.dir
 	s.Process = proctest.Start(t, job)
 	s.stop("--until", "done").Exits(2).Says("--until", "exit")
