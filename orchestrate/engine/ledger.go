@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"softstop.example/softstop/orchestrate/config"
@@ -103,15 +102,14 @@ func (r *runner) verdict() event.Result {
 	case len(result.Losses) > 0:
 		result.Outcome, result.Reason = event.Incomplete, words.Few(texts(result.Losses), "; ")
 		if evidence := r.inquiry.best; evidence != nil && slices.ContainsFunc(result.Losses, isKill) {
-			result.Reason += "; " + evidence.Line
+			result.Add(evidence.Line)
 			result = r.withEvidence(*evidence, result)
 		}
 	case result.Unseen():
 		result.Reason = "its work could not be seen"
 	}
 	if len(r.life.Strays) > 0 {
-		left := "it may have left " + proc.List(r.life.Strays) + " running"
-		result.Reason = strings.TrimPrefix(result.Reason+"; "+left, "; ")
+		result.Add("it may have left " + proc.List(r.life.Strays) + " running")
 	}
 	return result
 }

@@ -34,14 +34,6 @@ type Started struct {
 	Emit     func(event.Body)
 }
 
-// Add adds to the result's reason.
-func (s *Started) Add(text string) {
-	if s.Reason != "" {
-		s.Reason += "; "
-	}
-	s.Reason += text
-}
-
 // System is all that the engine can do to a target's processes. Whatever takes a context may be slow, here and in a
 // source or a guard, and is called beside the target's goroutine for as long as a signal may
 // follow. Nothing else may block.

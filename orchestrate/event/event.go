@@ -131,6 +131,14 @@ type Result struct {
 	Log []string `json:"log,omitempty"`
 }
 
+// Add adds to the result's reason.
+func (r *Result) Add(text string) {
+	if r.Reason != "" {
+		r.Reason += "; "
+	}
+	r.Reason += text
+}
+
 // Unseen reports whether a target has stopped with no loss only as far as anyone could tell.
 func (r Result) Unseen() bool {
 	return r.Outcome == Stopped && !r.AlreadyStopped && r.Saw != nil && len(r.Saw) == 0

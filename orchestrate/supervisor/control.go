@@ -103,7 +103,7 @@ func (c *Control) RunStart(ctx context.Context) error {
 func (c *Control) awaitEnd(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, launcherPatience)
 	defer cancel()
-	ended := func() bool { return !c.followed.Again().Continues(c.followed) }
+	ended := func() bool { return !c.followed.StillRuns() }
 	await(ctx, func() bool { return ended() || c.relaunched() != "" })
 	return ended()
 }
